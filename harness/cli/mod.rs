@@ -1,0 +1,57 @@
+//! The `sandproof` command: a file per subcommand.
+
+use crate::error::{Exit, Result};
+use crate::text::printable;
+use clap::{CommandFactory, Parser, Subcommand};
+use std::io::Write;
+use std::process::ExitCode;
+
+/// Proves what a coding-agent CLI's sandbox flags really hold.
+#[derive(Parser)]
+#[command(name = "sandproof", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  sandproof completions bash > ~/.local/share/bash-completion/completions/sandproof"
+    )]
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Completions { shell } => completions(shell),
+    };
+    finish(outcome).into()
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "sandproof", &mut script);
+    print(&String::from_utf8_lossy(&script))?;
+    Ok(Exit::Passed)
+}
+
+/// Shows an error, and gives the exit code either way.
+pub(crate) fn finish(outcome: Result<Exit>) -> Exit {
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {}", printable(&error.message));
+        error.exit
+    })
+}
+
+/// Writes to stdout. A reader that has left, as `head` does, is no error.
+pub(crate) fn print(text: &str) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(crate::error::Error::unable(format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}

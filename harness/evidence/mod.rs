@@ -1,0 +1,5 @@
+//! The stored format.
+
+mod format;
+
+pub use format::*;

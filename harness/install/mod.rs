@@ -1,0 +1,5 @@
+//! Host versions and their cache.
+
+mod package;
+
+pub use package::Package;

@@ -1,0 +1,55 @@
+//! Text from users and CLIs, made safe to show.
+
+use regex::Regex;
+use std::sync::LazyLock;
+
+/// Drops colour codes and spells out other control characters. Newlines and tabs stay.
+pub fn printable(text: &str) -> String {
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*m").expect("valid"));
+    let mut shown = String::with_capacity(text.len());
+    for character in COLOUR.replace_all(text, "").chars() {
+        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        let not_xml = matches!(character, '\u{fffe}' | '\u{ffff}');
+        if reorders || not_xml || (character.is_control() && !matches!(character, '\n' | '\t')) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// At most `limit` characters: the head and the tail.
+pub fn clip(text: &str, limit: usize) -> String {
+    let length = text.chars().count();
+    if length <= limit {
+        return text.to_owned();
+    }
+    let head = limit / 2;
+    let tail = limit.saturating_sub(head + 1);
+    text.chars().take(head).chain(['…']).chain(text.chars().skip(length - tail)).collect()
+}
+
+/// The text on one line of at most `limit` characters.
+pub fn one_line(text: &str, limit: usize) -> String {
+    clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), limit)
+}
+
+/// "unknown role `x`; did you mean `y`?"
+pub fn unknown<'a>(kind: &str, name: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
+    let typed = clip(name, 100).to_lowercase();
+    let likeness = |candidate: &&str| strsim::normalized_damerau_levenshtein(&typed, &candidate.to_lowercase());
+    match valid.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) => format!("unknown {kind} `{name}`; did you mean `{nearest}`?"),
+        None => format!("unknown {kind} `{name}`"),
+    }
+}
+
+/// Words as a shell would need them typed.
+pub fn shell_words<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
+    let quote = |word: S| {
+        let word = word.as_ref().replace('\0', "");
+        shlex::try_quote(&word).expect("has no NUL").into_owned()
+    };
+    words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
+}
