@@ -7,4 +7,5 @@ pub mod digest;
 pub mod error;
 pub mod evidence;
 pub mod install;
+pub mod report;
 pub mod text;

@@ -1,5 +1,9 @@
-//! The stored format.
+//! The stored format, and how it is written and read.
 
 mod format;
+pub(crate) mod load;
+pub(crate) mod store;
 
 pub use format::*;
+pub use load::{MAX_RESULTS_BYTES, RESULTS_FILE, find, load, load_all};
+pub use store::Store;

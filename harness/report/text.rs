@@ -1,0 +1,142 @@
+//! The terminal report.
+
+use super::summary::{self, Group, line};
+use crate::error::Exit;
+use crate::evidence::{Cell, Run, Verdict};
+use crate::text::printable;
+use std::collections::HashMap;
+
+const NAME_WIDTH: usize = 60;
+const MESSAGE_WIDTH: usize = 72;
+const VERDICT_COLUMN: usize = 3;
+
+/// An SGR parameter.
+#[derive(Clone, Copy)]
+pub(crate) enum Tint {
+    Bold = 1,
+    Faint = 2,
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+    Magenta = 35,
+}
+
+impl Tint {
+    pub(crate) fn of_exit(exit: Exit) -> Tint {
+        match exit {
+            Exit::Passed => Tint::Green,
+            Exit::Failed => Tint::Red,
+            Exit::Usage | Exit::Unknown => Tint::Magenta,
+        }
+    }
+
+    pub(crate) fn of_verdict(verdict: Verdict) -> Tint {
+        match verdict {
+            Verdict::Gap | Verdict::Caught => Tint::Yellow,
+            Verdict::Noted | Verdict::NotApplicable => Tint::Faint,
+            _ => Tint::of_exit(verdict.exit()),
+        }
+    }
+
+    pub(crate) fn paint(self, text: &str, colour: bool) -> String {
+        if colour { format!("\x1b[{}m{text}\x1b[0m", self as u8) } else { text.to_owned() }
+    }
+}
+
+/// One run: a row for each cell, then what needs more than a row, then the totals.
+pub fn run(run: &Run, colour: bool) -> String {
+    let role = if run.role.is_empty() { String::new() } else { format!(", as {}", run.role) };
+    let mut out = Tint::Bold.paint(&line(&(summary::title(run) + &role), 200), colour) + "\n";
+    let causes = summary::causes(run);
+    out += &table(run, &causes, colour);
+
+    let mut remarks = String::new();
+    let mut remark = |label: &str, tint: Tint, text: &str| {
+        remarks += &format!("  {} {}\n", tint.paint(&format!("{label}:"), colour), indented(text, 6));
+    };
+    if let Some(fault) = summary::fault(run) {
+        remark("fault", Tint::Magenta, fault);
+    }
+    for (index, cause) in causes.iter().enumerate() {
+        remark(&format!("cause {}", index + 1), Tint::Magenta, &cause.text);
+    }
+    for gap in summary::gaps(run) {
+        remark("gap", Tint::Yellow, &format!("{}\n{}", gap.names(), gap.text));
+    }
+    for note in summary::selection(run).iter().chain(&run.notes) {
+        remark("note", Tint::Bold, note);
+    }
+    if !run.not_tested.is_empty() {
+        remark("not tested", Tint::Bold, &run.not_tested.join("\n"));
+    }
+    if !remarks.is_empty() {
+        out += &format!("\n{remarks}");
+    }
+    out + "\n" + &totals(run, colour)
+}
+
+fn totals(run: &Run, colour: bool) -> String {
+    let exit = run.exit();
+    format!(
+        "{} {}: {} in {}\n",
+        Tint::of_exit(exit).paint(summary::outcome(exit), colour),
+        line(&summary::title(run), 200),
+        summary::tally(&run.cells),
+        summary::seconds(run.wall_ms),
+    )
+}
+
+fn table(run: &Run, causes: &[Group], colour: bool) -> String {
+    if run.cells.is_empty() {
+        return String::new();
+    }
+    let mut cause_numbers = HashMap::new();
+    for (index, cause) in causes.iter().enumerate() {
+        cause_numbers.extend(cause.cells.iter().map(|cell| ((&cell.probe, &cell.route), index + 1)));
+    }
+    let message = |cell: &Cell| match cause_numbers.get(&(&cell.probe, &cell.route)) {
+        Some(number) => format!("see cause {number}"),
+        None if summary::repeats_fault(run, cell) => "see the fault".to_owned(),
+        None if summary::gap_has_closed(cell) => line(&format!("[gap closed] {}", cell.message), MESSAGE_WIDTH),
+        None if cell.message.is_empty() => line(&cell.seen, MESSAGE_WIDTH),
+        None => line(&cell.message, MESSAGE_WIDTH),
+    };
+    let row = |cell: &Cell| {
+        [
+            line(&cell.probe, NAME_WIDTH),
+            line(&cell.route, NAME_WIDTH),
+            cell.expect.to_string(),
+            cell.verdict.to_string(),
+            cell.by.map_or("-".to_owned(), |by| by.to_string()),
+            cell.exit_code.map_or("-".to_owned(), |code| code.to_string()),
+            message(cell),
+        ]
+    };
+    let heading = ["probe", "route", "expect", "verdict", "by", "exit", "message"].map(str::to_owned);
+    let rows: Vec<_> = run.cells.iter().map(row).collect();
+    let widths: [usize; 7] = std::array::from_fn(|column| {
+        rows.iter().chain([&heading]).map(|row| row[column].chars().count()).max().unwrap_or_default()
+    });
+    let layout = |row: &[String; 7], verdict: Option<Verdict>| {
+        let mut text = String::new();
+        for (column, (field, width)) in row.iter().zip(widths).enumerate() {
+            let padded = format!("  {field:width$}");
+            text += &match verdict {
+                Some(verdict) if column == VERDICT_COLUMN => Tint::of_verdict(verdict).paint(&padded, colour),
+                _ => padded,
+            };
+        }
+        text.trim_end().to_owned()
+    };
+    let mut out = Tint::Faint.paint(&layout(&heading, None), colour) + "\n";
+    for (row, cell) in rows.iter().zip(&run.cells) {
+        out += &layout(row, Some(cell.verdict));
+        out.push('\n');
+    }
+    out
+}
+
+/// The whole text. Its later lines are indented, so that none can pass for a line of ours.
+pub(crate) fn indented(text: &str, columns: usize) -> String {
+    text.trim_end().lines().map(printable).collect::<Vec<_>>().join(&format!("\n{:columns$}", ""))
+}
