@@ -1,0 +1,240 @@
+//! Which versions are meant, and each one ready to start inside a world.
+
+use super::package::{Kind, Layout, Minimum, Package};
+use super::runtime::{self, Language, NODE, PYTHON, Runtime};
+use super::store::{self, Built, Entry, Label, Listed, Removal, Stage, Store};
+use super::tool::{Environment, Tools};
+use super::{OnFile, PACKAGE_DIR, Progress, Versions, installed_version, manifest, npm, pip, unpack};
+use crate::digest;
+use crate::error::{Error, Result};
+use semver::Version;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+/// The installed hosts. What [`Cache::ensure`] has given out is safe from pruning for as long as this value lives.
+pub struct Cache {
+    store: Store,
+    environment: Environment,
+}
+
+/// One version of a host, and how a world starts it.
+#[derive(Clone, Debug)]
+pub struct Installed {
+    pub version: Version,
+    /// SHA-256 of a native program; for a script, of the names and contents of all its package's files.
+    pub digest: String,
+    /// Directories to mount read-only: outside, then inside the world.
+    pub mounts: Vec<(PathBuf, PathBuf)>,
+    /// The start of the command line, inside the world.
+    pub argv: Vec<String>,
+    /// Variables that it needs to start.
+    pub env: BTreeMap<String, String>,
+    /// Directories to add to `PATH`, inside the world.
+    pub path: Vec<PathBuf>,
+    /// Where the install differs from what its makers asked for. Evidence should show these.
+    pub notes: Vec<String>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Facts {
+    /// An index into the layouts that cover the version.
+    layout: usize,
+    digest: String,
+}
+
+impl Cache {
+    /// The cache at `SANDPROOF_CACHE`, else `sandproof` in the XDG cache. Nothing is written until it is used.
+    pub fn open() -> Result<Self> {
+        Self::with_environment(std::env::vars_os())
+    }
+
+    /// As [`Cache::open`], with these variables in place of the process's, for the package managers too.
+    pub fn with_environment(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Result<Self> {
+        let environment = Environment::new(variables.into_iter().collect())?;
+        let path = |name| environment.get(name).map(PathBuf::from);
+        let root = path("SANDPROOF_CACHE")
+            .or_else(|| Some(path("XDG_CACHE_HOME").filter(|cache| cache.is_absolute())?.join("sandproof")))
+            .or_else(|| Some(path("HOME").or_else(std::env::home_dir)?.join(".cache/sandproof")))
+            .ok_or_else(|| Error::unable("there is no home for the cache; set SANDPROOF_CACHE to a directory"))?;
+        Ok(Self { store: Store::new(resolved(&root)?), environment })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.store.root
+    }
+
+    /// The versions meant, in ascending order. `latest` and a range ask the registry.
+    pub fn resolve(&self, host: &str, package: &Package, versions: &Versions) -> Result<Vec<Version>> {
+        let found = match versions {
+            Versions::Exact(version) => Ok(vec![version.clone()]),
+            Versions::Installed => self.on_path(host, package).map(|version| vec![version]),
+            Versions::Latest => self.latest(package).map(|version| vec![version]),
+            Versions::Range { .. } => self.in_range(package, versions),
+        };
+        found.map_err(|error| Error { message: format!("cannot resolve {host}@{versions}: {error}"), ..error })
+    }
+
+    /// Installs the version unless a sound copy is cached, in which case no program is started.
+    pub fn ensure(
+        &self,
+        host: &str,
+        package: &Package,
+        version: &Version,
+        progress: &(dyn Fn(&str) + Sync),
+    ) -> Result<Installed> {
+        self.install(host, package, version, progress)
+            .map_err(|error| Error { message: format!("cannot install {host} {version}: {error}"), ..error })
+    }
+
+    /// Every entry, by name and version.
+    pub fn list(&self) -> Result<Vec<Listed>> {
+        self.store.list()
+    }
+
+    /// Removes an entry, unless a running sandproof uses it.
+    pub fn remove(&self, entry: &Listed) -> Result<Removal> {
+        self.store.remove(entry)
+    }
+
+    /// Removes what interrupted installs have left.
+    pub fn sweep(&self) -> Result<()> {
+        self.store.sweep()
+    }
+
+    fn on_path(&self, host: &str, package: &Package) -> Result<Version> {
+        let advice = format!("name the version, as in `{host}@1.2.3`");
+        let program = self.environment.find(host).into_iter().next();
+        let program = program.ok_or_else(|| Error::unable(format!("no `{host}` is on PATH; {advice}")))?;
+        installed_version(&program, package).ok_or_else(|| {
+            Error::unable(format!(
+                "neither the package nor the path of {} gives its version; {advice}",
+                program.display()
+            ))
+        })
+    }
+
+    fn latest(&self, package: &Package) -> Result<Version> {
+        let stage = self.store.stage()?;
+        let tools = self.tools(&stage, "", &|_| {});
+        let latest = match package.kind {
+            Kind::Npm => npm::latest(tools, &package.package)?,
+            Kind::Pip => pip::releases(tools, &package.package)?.into_iter().next().flatten(),
+        };
+        latest.ok_or_else(|| Error::unable("the latest release has no version of the form 1.2.3; name a version"))
+    }
+
+    fn in_range(&self, package: &Package, range: &Versions) -> Result<Vec<Version>> {
+        let stage = self.store.stage()?;
+        let tools = self.tools(&stage, "", &|_| {});
+        let mut releases = match package.kind {
+            Kind::Npm => npm::releases(tools, &package.package)?,
+            Kind::Pip => pip::releases(tools, &package.package)?.into_iter().flatten().collect(),
+        };
+        releases.retain(|release| release.pre.is_empty());
+        releases.sort();
+        releases.dedup();
+        let known = match (releases.first(), releases.last()) {
+            (Some(first), Some(last)) => format!("the registry has {first} to {last}"),
+            _ => "the registry has none".to_owned(),
+        };
+        releases.retain(|release| range.contains(release));
+        if releases.is_empty() {
+            return Err(Error::unable(format!("no release of {} is in that range; {known}", package.package)));
+        }
+        Ok(releases)
+    }
+
+    fn install(&self, host: &str, package: &Package, version: &Version, progress: Progress) -> Result<Installed> {
+        package.check().map_err(Error::usage)?;
+        let layouts = package.layouts_of(version);
+        if layouts.is_empty() {
+            return Err(Error::unable("no [[install.layout]] of the host file covers that version; add one"));
+        }
+        let python = package.python.as_ref().map(|minimum| self.runtime(&PYTHON, minimum, progress)).transpose()?;
+        let entry = self.entry(host, package, version, &layouts, python.as_ref(), progress)?;
+        let layout = layouts.get(entry.facts.layout).ok_or_else(|| {
+            Error::unable(format!("its record in the cache is wrong; run `sandproof cache prune {host}@{version}`"))
+        })?;
+        let node = layout.node.as_ref().map(|minimum| self.runtime(&NODE, minimum, progress)).transpose()?;
+
+        let inside = Path::new(PACKAGE_DIR);
+        let interpreter =
+            node.as_ref().map(Runtime::inside_program).or(python.as_ref().map(|_| inside.join("bin/python")));
+        let argv = interpreter.into_iter().chain([inside.join(&layout.program)]);
+        // A Node program may start `node` by name. A Python one has `sys.executable`.
+        let node_directory = node.as_ref().and_then(Runtime::mount).map(|(_, inside)| inside.join("bin"));
+        let runtime = node.or(python);
+        Ok(Installed {
+            version: version.clone(),
+            digest: entry.facts.digest,
+            mounts: [(entry.tree, inside.to_owned())]
+                .into_iter()
+                .chain(runtime.as_ref().and_then(Runtime::mount))
+                .collect(),
+            argv: argv.map(|word| word.display().to_string()).collect(),
+            env: runtime.as_ref().and_then(Runtime::inside_env).into_iter().chain(layout.env.clone()).collect(),
+            path: layout.path.iter().map(|directory| inside.join(directory)).chain(node_directory).collect(),
+            notes: entry.label.notes,
+        })
+    }
+
+    /// The key names the package and not the host, so host files that differ in other ways share one copy.
+    fn entry(
+        &self,
+        host: &str,
+        package: &Package,
+        version: &Version,
+        layouts: &[&Layout],
+        python: Option<&Runtime>,
+        progress: Progress,
+    ) -> Result<Entry<Facts>> {
+        let shapes =
+            layouts.iter().map(|layout| (&layout.keep, &layout.program, &layout.brotli, layout.node.is_some()));
+        let recipe =
+            (package.kind, shapes.collect::<Vec<_>>(), python.map(|python| (python.series(), python.inside_program())));
+        let key = store::key(&format!("{}@{version}", package.package), &recipe);
+        let title = format!("{host} {version}");
+        self.store.get_or_build(&key, &title, progress, |stage, tree| {
+            let activity = format!("installing {title}");
+            progress(&activity);
+            let tools = self.tools(stage, &activity, progress);
+            let (fetched, notes) = match python {
+                Some(python) => pip::fetch(tools, &package.package, version, python)?,
+                None => (npm::fetch(tools, &package.package, version)?, Vec::new()),
+            };
+            notes.iter().for_each(|note| progress(&format!("{title}: {note}")));
+            let layout = unpack::arrange(&fetched, layouts, tree)?;
+            let program = tree.join(&layouts[layout].program);
+            let digest = if python.is_some() || layouts[layout].node.is_some() {
+                manifest::tree_digest(tree)?
+            } else {
+                digest::of_file(&program).on("read", &program)?
+            };
+            let label = Label { name: host.to_owned(), version: version.to_string(), notes };
+            Ok(Built { label, facts: Facts { layout, digest }, describes: None })
+        })
+    }
+
+    fn runtime(&self, language: &Language, minimum: &Minimum, progress: Progress) -> Result<Runtime> {
+        let title = format!("{} {minimum} or later", language.name);
+        let entry = self.store.get_or_build(&store::key(&title, &()), &title, progress, |stage, tree| {
+            let activity = format!("getting {title}");
+            progress(&activity);
+            runtime::provide(self.tools(stage, &activity, progress), language, minimum, tree)
+        });
+        entry.map(Runtime)
+    }
+
+    fn tools<'a>(&'a self, stage: &'a Stage, activity: &'a str, progress: Progress<'a>) -> Tools<'a> {
+        Tools { environment: &self.environment, stage, activity, progress }
+    }
+}
+
+/// An absolute path without links, though its end may not exist yet.
+fn resolved(path: &Path) -> Result<PathBuf> {
+    let path = std::path::absolute(path).on("find", path)?;
+    let real = |start: &Path| Some(start.canonicalize().ok()?.iter().chain(path.strip_prefix(start).ok()?).collect());
+    Ok(path.ancestors().find_map(real).unwrap_or_else(|| path.clone()))
+}

@@ -1,0 +1,45 @@
+//! The version of the user's own copy of a host, found without running it.
+
+use super::npm::Identity;
+use super::package::{Kind, Package};
+use super::pip;
+use regex::Regex;
+use semver::Version;
+use std::path::Path;
+
+/// Reads the version from the package around `program`, or from the path that it resolves to.
+pub fn installed_version(program: &Path, package: &Package) -> Option<Version> {
+    let real = program.canonicalize().ok()?;
+    let recorded = match package.kind {
+        Kind::Npm => from_npm(&real, &package.package),
+        Kind::Pip => from_pip(&real, &package.package),
+    };
+    recorded.or_else(|| from_path(&real, program.file_name()?.to_str()?))
+}
+
+/// The package itself, or its package for one platform, which has the platform after its name or its version.
+fn from_npm(real: &Path, package: &str) -> Option<Version> {
+    let found = real.ancestors().filter_map(Identity::of).find(|found| without_platform(&found.name) == package)?;
+    without_platform(&found.version).parse().ok()
+}
+
+/// The script lies in `PREFIX/bin`, and its package below `PREFIX/lib`. Two versions there are no answer.
+fn from_pip(real: &Path, package: &str) -> Option<Version> {
+    let pythons = std::fs::read_dir(real.parent()?.parent()?.join("lib")).ok()?.flatten();
+    let sites = pythons.flat_map(|python| ["site-packages", "dist-packages"].map(|site| python.path().join(site)));
+    let mut versions = sites.filter_map(|site| pip::distribution(&site, package)).map(|(_, version)| version);
+    let first = versions.next()?;
+    versions.all(|other| other == first).then(|| first.parse().ok())?
+}
+
+/// Installers keep releases as `NAME/versions/1.2.3` or `NAME-1.2.3`. Any other number in the path may be Node's.
+fn from_path(real: &Path, name: &str) -> Option<Version> {
+    let between = "(?:[/-](?:versions|releases|packages|standalone|code|cli))*";
+    let release = Regex::new(&format!(r"/\.?{}{between}[/-]v?(\d+\.\d+\.\d+[^/]*)", regex::escape(name))).ok()?;
+    without_platform(release.captures_iter(real.to_str()?).last()?.get(1)?.as_str()).parse().ok()
+}
+
+fn without_platform(text: &str) -> &str {
+    let start = ["-linux", "-x86_64", "-aarch64"].iter().filter_map(|platform| text.find(platform)).min();
+    &text[..start.unwrap_or(text.len())]
+}

@@ -1,0 +1,39 @@
+//! From a fetched package to the files that are kept.
+
+use super::OnFile;
+use super::package::Layout;
+use crate::error::{Error, Result};
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+/// Moves what the first fitting layout keeps from `fetched` to `tree`, and gives that layout's index.
+pub fn arrange(fetched: &Path, layouts: &[&Layout], tree: &Path) -> Result<usize> {
+    let kept = |layout: &Layout| layout.keep.as_ref().map_or(fetched.to_owned(), |keep| fetched.join(keep));
+    let source = |layout: &Layout| kept(layout).join(layout.brotli.as_ref().unwrap_or(&layout.program));
+    let inside = fetched.canonicalize().on("read", fetched)?;
+    let fits =
+        |layout: &&Layout| source(layout).canonicalize().is_ok_and(|file| file.starts_with(&inside) && file.is_file());
+    let Some(index) = layouts.iter().position(fits) else {
+        let name = |layout: &&Layout| source(layout).strip_prefix(fetched).unwrap_or(fetched).display().to_string();
+        return Err(Error::unable(format!(
+            "the package holds no {}; if a download broke off or your registry lacks the package for this platform, \
+             mend that and try again; if the release has another shape, add an [[install.layout]] to the host file",
+            layouts.iter().map(name).collect::<Vec<_>>().join(" and no ")
+        )));
+    };
+    let layout = layouts[index];
+    fs::rename(kept(layout), tree).on("create", tree)?;
+
+    let program = tree.join(&layout.program);
+    if let Some(packed) = &layout.brotli {
+        let packed = tree.join(packed);
+        let mut reader = brotli_decompressor::Decompressor::new(File::open(&packed).on("open", &packed)?, 1 << 16);
+        let mut unpacked = tempfile::NamedTempFile::new_in(tree).on("write in", tree)?;
+        std::io::copy(&mut reader, &mut unpacked).on("unpack", &packed)?;
+        fs::remove_file(&packed).on("remove", &packed)?;
+        unpacked.persist(&program).map_err(|failure| failure.error).on("create", &program)?;
+    }
+    fs::set_permissions(&program, Permissions::from_mode(0o755)).on("change the mode of", &program)?;
+    Ok(index)
+}
