@@ -94,6 +94,7 @@ fn list(cache: &Cache) -> Result<()> {
     let width = entries.iter().map(|entry| title(entry).chars().count()).max().unwrap_or(0);
     for entry in &entries {
         let used = match days_unused(entry) {
+            _ if entry.in_use => "in use".to_owned(),
             0 => "used today".to_owned(),
             1 => "used 1 day ago".to_owned(),
             days => format!("used {days} days ago"),
@@ -117,7 +118,8 @@ fn prune(cache: &Cache, options: &Prune) -> Result<()> {
     }
     let mut freed = 0;
     for entry in entries.iter().filter(|entry| options.chooses(entry)) {
-        if !options.dry_run && cache.remove(entry)? == Removal::InUse {
+        let in_use = if options.dry_run { entry.in_use } else { cache.remove(entry)? == Removal::InUse };
+        if in_use {
             line(&format!("kept {}: a running sandproof uses it", title(entry)))?;
             continue;
         }

@@ -1,5 +1,7 @@
 //! The `sandproof` command: a file per subcommand.
 
+mod cache;
+
 use crate::error::{Exit, Result};
 use crate::text::printable;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -16,6 +18,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// List or prune the installed host versions
+    Cache(cache::Args),
     /// Print a completion script for a shell
     #[command(
         after_help = "Example:\n  sandproof completions bash > ~/.local/share/bash-completion/completions/sandproof"
@@ -25,6 +29,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Cache(args) => cache::run(&args),
         Command::Completions { shell } => completions(shell),
     };
     finish(outcome).into()

@@ -2,7 +2,7 @@
 
 use super::runtime::Runtime;
 use super::tool::{Output, Tools};
-use super::{OnFile, PACKAGE_DIR};
+use super::{OnFile, PACKAGE_DIR, manifest};
 use crate::error::{Error, Result};
 use regex::Regex;
 use semver::Version;
@@ -29,7 +29,7 @@ pub fn fetch(tools: Tools, package: &str, version: &Version, python: &Runtime) -
     let install = |target: &Path, arguments: &[String]| {
         let mut command = pip(tools)?;
         command.envs(python.outside_env()).arg("--python").arg(python.outside_program());
-        command.args(["install", "--only-binary=:all:", "--no-user", "--upgrade", "--target"]).arg(target);
+        command.args(["install", "--only-binary=:all:", "--no-user", "--target"]).arg(target);
         tools.run(command.args(arguments))
     };
 
@@ -40,8 +40,7 @@ pub fn fetch(tools: Tools, package: &str, version: &Version, python: &Runtime) -
     // override a pin, so it is given the package's requirements in place of the package.
     if unserved_pin(&output).is_some_and(|(name, _)| normal(&name) != normal(package)) {
         let alone = tools.scratch("alone")?;
-        let only_package = ["--no-deps".to_owned(), wanted];
-        install(&alone, &only_package)?.or_fail("pip", ADVICE)?;
+        install(&alone, &["--no-deps".to_owned(), wanted])?.or_fail("pip", ADVICE)?;
         let mut requirements = requirements(&alone, package)?;
         while let Some((name, pinned)) = unserved_pin(&output) {
             let pin = Regex::new(&format!(
@@ -56,7 +55,7 @@ pub fn fetch(tools: Tools, package: &str, version: &Version, python: &Runtime) -
             output = install(&site, &requirements)?;
         }
         if output.status.success() {
-            output = install(&site, &only_package)?;
+            merge(&alone, &site)?;
         }
     }
     output.or_fail("pip", ADVICE)?;
@@ -76,6 +75,16 @@ pub fn distribution(site: &Path, package: &str) -> Option<(PathBuf, String)> {
         let (name, version) = directory.strip_suffix(".dist-info")?.rsplit_once('-')?;
         (normal(name) == normal(package)).then(|| (entry.path(), version.to_owned()))
     })
+}
+
+/// A second `pip install --target` would replace the directories that both have, such as `bin`.
+fn merge(from: &Path, into: &Path) -> Result<()> {
+    for (name, metadata) in manifest::walk(from).on("read", from)? {
+        let path = into.join(&name);
+        let moved = if metadata.is_dir() { fs::create_dir_all(&path) } else { fs::rename(from.join(name), &path) };
+        moved.on("create", &path)?;
+    }
+    Ok(())
 }
 
 fn requirements(site: &Path, package: &str) -> Result<Vec<String>> {

@@ -64,6 +64,8 @@ pub struct Listed {
     pub version: String,
     pub bytes: u64,
     pub last_used: SystemTime,
+    /// Whether a running sandproof used it when it was listed.
+    pub in_use: bool,
     pub damage: Option<String>,
     pub notes: Vec<String>,
     key: String,
@@ -175,7 +177,9 @@ impl Store {
                 Err(damage) => (Label { name: key.clone(), ..Label::default() }, Some(damage)),
             };
             let Label { name, version, notes } = label;
-            listed.push(Listed { name, version, bytes: manifest::size(&directory), last_used, damage, notes, key });
+            let in_use = !self.try_lock(&self.lock_file(&format!("{key}.use"))?)?;
+            let bytes = manifest::size(&directory);
+            listed.push(Listed { name, version, bytes, last_used, in_use, damage, notes, key });
         }
         listed.sort_by_cached_key(|entry| (entry.name.clone(), semver::Version::parse(&entry.version).ok()));
         Ok(listed)
@@ -205,9 +209,9 @@ impl Store {
 
     pub fn stage(&self) -> Result<Stage> {
         self.sweep()?;
+        let _creating = self.exclude_new_stages()?;
         let stages = self.root.join("stages");
         make_directory(&stages)?;
-        let _creating = self.exclude_new_stages()?;
         // Private, as a package manager's logs may show how the user logs in to the registry.
         let private = Permissions::from_mode(0o700);
         let directory = tempfile::Builder::new()
@@ -302,8 +306,10 @@ impl Store {
     fn lock_file(&self, name: &str) -> Result<Lock> {
         let locks = self.root.join("locks");
         let path = locks.join(name);
-        let opened = make_directory(&locks).and_then(|()| {
+        let opened = make_directory(&self.root).and_then(|()| make_directory(&locks)).and_then(|()| {
             let writable = File::options().read(true).append(true).create(true).open(&path);
+            // Another user may read this cache, and then needs its locks.
+            let writable = writable.inspect(|file| drop(file.set_permissions(Permissions::from_mode(0o644))));
             writable.or_else(|error| File::open(&path).map_err(|_| error)).on("open", &path)
         });
         let advice = "set SANDPROOF_CACHE to a directory that you can write";

@@ -1,1 +1,3 @@
 //! Tests that need no agent CLI.
+
+mod install;

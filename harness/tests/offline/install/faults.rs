@@ -56,7 +56,8 @@ fn a_killed_install_leaves_no_process_and_its_stage_is_swept() {
         ensure(&Cache::open().unwrap(), NATIVE, "1.0.0").unwrap();
         return;
     }
-    let mut machine = Machine::with_npm(&format!("{INSTALL}exec >\"$LIFE_SIGN\"\n(sleep 60; echo survived) &\necho; wait"));
+    let mut machine =
+        Machine::with_npm(&format!("{INSTALL}exec >\"$LIFE_SIGN\"\n(sleep 60; echo survived) &\necho; wait"));
     machine.set("LIFE_SIGN", machine.path("pipe"));
     nix::unistd::mkfifo(&machine.path("pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
     let mut installer = Command::new(std::env::current_exe().unwrap());
@@ -159,5 +160,8 @@ fn a_runtime_that_cannot_be_had_is_named() {
     machine.stand_in("node", r#"echo '{"version": "22.18.0", "program": "/usr/bin/node", "maps": ""}'"#);
     assert_unable(&failure(), &["/usr/bin/node is 22.18.0", "install micromamba"]);
     machine.stand_in("micromamba", "echo \"no match: $*\" >&2; exit 1");
-    assert_unable(&failure(), &["conda-forge gave none", "--override-channels --channel conda-forge", "nodejs>=22.19,<23"]);
+    assert_unable(
+        &failure(),
+        &["conda-forge gave none", "--override-channels --channel conda-forge", "nodejs>=22.19,<23"],
+    );
 }

@@ -95,7 +95,12 @@ impl Machine {
     }
 
     pub fn sandproof(&self, arguments: &[&str]) -> Output {
-        Command::new(env!("CARGO_BIN_EXE_sandproof")).env_clear().envs(&self.variables).args(arguments).output().unwrap()
+        Command::new(env!("CARGO_BIN_EXE_sandproof"))
+            .env_clear()
+            .envs(&self.variables)
+            .args(arguments)
+            .output()
+            .unwrap()
     }
 }
 

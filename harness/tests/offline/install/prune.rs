@@ -55,9 +55,11 @@ fn named_versions_go_and_a_wrong_name_removes_nothing() {
 #[test]
 fn what_is_in_use_or_not_ours_stays() {
     let machine = machine_with(&["1.0.0", "2.0.0"]);
-    let strangers = ["entries/diary/day", "stages/plans/act"].map(|name| machine.write(&format!("the cache é/{name}"), ""));
+    let strangers =
+        ["entries/diary/day", "stages/plans/act"].map(|name| machine.write(&format!("the cache é/{name}"), ""));
     let running = machine.cache();
     ensure(&running, NATIVE, "2.0.0").unwrap();
+    assert!(cache(&machine, &["prune", "--all", "--dry-run"]).contains("kept tool 2.0.0"));
     assert!(cache(&machine, &["prune", "--all"]).contains("kept tool 2.0.0: a running sandproof uses it"));
     assert_eq!(versions(&machine), ["2.0.0"]);
     drop(running);
