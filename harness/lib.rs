@@ -7,5 +7,6 @@ pub mod digest;
 pub mod error;
 pub mod evidence;
 pub mod install;
+pub mod release;
 pub mod report;
 pub mod text;

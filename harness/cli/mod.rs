@@ -1,6 +1,9 @@
 //! The `sandproof` command: a file per subcommand.
 
 mod cache;
+mod bundle;
+mod diff;
+mod report;
 
 use crate::error::{Exit, Result};
 use crate::text::printable;
@@ -20,16 +23,24 @@ struct Cli {
 enum Command {
     /// List or prune the installed host versions
     Cache(cache::Args),
+    Report(report::Args),
+    Diff(diff::Args),
+    Bundle(bundle::Args),
     /// Print a completion script for a shell
     #[command(
         after_help = "Example:\n  sandproof completions bash > ~/.local/share/bash-completion/completions/sandproof"
     )]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Cache(args) => cache::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Diff(args) => diff::run(&args),
+        Command::Bundle(args) => bundle::run(&args),
         Command::Completions { shell } => completions(shell),
     };
     finish(outcome).into()

@@ -19,9 +19,9 @@ pub fn title(run: &Run) -> String {
     format!("{} on {}", run.scenario, subject(run))
 }
 
-/// "write-target (shell)".
-pub fn cell_name(cell: &Cell) -> String {
-    if cell.route.is_empty() { cell.probe.clone() } else { format!("{} ({})", cell.probe, cell.route) }
+/// "1 run", "2 runs".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 pub fn outcome(exit: Exit) -> &'static str {
@@ -38,9 +38,37 @@ pub fn fault(run: &Run) -> Option<&str> {
     run.fault.as_deref().or(unexplained.then_some("no probe was tried"))
 }
 
-/// The caveat of a run made with `--probe`.
-pub fn selection(run: &Run) -> Option<String> {
-    (!run.selection.is_empty()).then(|| format!("not a full run: only {}", run.selection.join(", ")))
+/// Something to say beside a run's cells.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Remark {
+    pub label: &'static str,
+    pub text: String,
+}
+
+/// The run's gaps, its notes, and what it did not test.
+pub fn remarks(run: &Run) -> Vec<Remark> {
+    let gaps = gaps(run).into_iter().map(|gap| ("gap", format!("{}\n{}", gap.names(), gap.text)));
+    let subset = (!run.selection.is_empty()).then(|| format!("not a full run: only {}", run.selection.join(", ")));
+    let notes = subset.into_iter().chain(run.notes.iter().cloned()).map(|note| ("note", note));
+    let not_tested = (!run.not_tested.is_empty()).then(|| ("not tested", run.not_tested.join("\n")));
+    gaps.chain(notes).chain(not_tested).map(|(label, text)| Remark { label, text }).collect()
+}
+
+/// The run's fault and the causes of its inconclusive cells, then its [`remarks`].
+pub fn all_remarks(run: &Run) -> Vec<Remark> {
+    let fault = fault(run).map(|fault| Remark { label: "fault", text: fault.to_owned() });
+    let cause = |cause: Group| Remark { label: "inconclusive", text: format!("{}\n{}", cause.names(), cause.text) };
+    fault.into_iter().chain(causes(run).into_iter().map(cause)).chain(remarks(run)).collect()
+}
+
+/// The denial, or what was seen where nothing was said.
+pub fn message(cell: &Cell) -> &str {
+    if cell.message.is_empty() { &cell.seen } else { &cell.message }
+}
+
+/// The value, or a dash.
+pub fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or("-".to_owned(), |value| value.to_string())
 }
 
 /// "1 breach, 127 held, 2 gap": failures first.
@@ -82,7 +110,7 @@ pub struct Group<'a> {
 
 impl Group<'_> {
     /// "git-hooks (shell, redirect), git-config (shell)".
-    pub fn names(&self) -> String {
+    fn names(&self) -> String {
         let by_probe = grouped(self.cells.iter().map(|cell| (cell.probe.as_str(), cell.route.as_str())));
         let name = |(probe, routes): (&str, Vec<&str>)| match routes.as_slice() {
             [""] => probe.to_owned(),
@@ -93,7 +121,7 @@ impl Group<'_> {
 }
 
 /// The run's gaps, each once.
-pub fn gaps(run: &Run) -> Vec<Group<'_>> {
+fn gaps(run: &Run) -> Vec<Group<'_>> {
     let groups = grouped(run.cells.iter().filter_map(|cell| Some((gap(cell)?, cell))));
     groups.into_iter().map(|(text, cells)| Group { text, cells }).collect()
 }
@@ -106,7 +134,7 @@ pub fn causes(run: &Run) -> Vec<Group<'_>> {
 }
 
 pub fn repeats_fault(run: &Run, cell: &Cell) -> bool {
-    run.fault.as_ref() == Some(&cell.message)
+    cell.verdict == Verdict::Inconclusive && run.fault.as_ref() == Some(&cell.message)
 }
 
 /// Values by key, in order of first appearance.
@@ -140,6 +168,11 @@ pub fn steady(message: &str) -> Cow<'_, str> {
         Regex::new(&format!("(?-u){}", patterns.join("|"))).expect("valid")
     });
     VOLATILE.replace_all(message, "#")
+}
+
+/// Text from outside in full, without control characters other than newlines and tabs.
+pub fn block(text: &str) -> String {
+    printable(&text.trim_end().replace("\r\n", "\n"))
 }
 
 /// Text from outside on one line of at most `limit` characters, without control characters.

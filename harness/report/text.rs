@@ -1,10 +1,11 @@
 //! The terminal report.
 
-use super::summary::{self, Group, line};
+use super::Report;
+use super::summary::{self, Group, Remark, line};
 use crate::error::Exit;
 use crate::evidence::{Cell, Run, Verdict};
-use crate::text::printable;
 use std::collections::HashMap;
+use std::ptr;
 
 const NAME_WIDTH: usize = 60;
 const MESSAGE_WIDTH: usize = 72;
@@ -43,6 +44,26 @@ impl Tint {
     }
 }
 
+/// Every run's table, and the outcome of them all.
+pub fn render(report: &Report, colour: bool) -> String {
+    let mut out = report.runs.iter().map(|each| run(each, colour)).collect::<Vec<_>>().join("\n");
+    if report.runs.len() > 1 {
+        out += "\nAll runs\n";
+        out.extend(report.runs.iter().map(|run| format!("  {}", totals(run, colour))));
+    }
+    if report.runs.len() != 1 || !report.unfinished.is_empty() {
+        let outcome = Tint::of_exit(report.exit()).paint(summary::outcome(report.exit()), colour);
+        out += &format!("\n{}{outcome}: {}\n", unfinished(report, colour), report.totals());
+    }
+    out
+}
+
+/// A line for each directory that is not whole.
+pub(crate) fn unfinished(report: &Report, colour: bool) -> String {
+    let label = Tint::Magenta.paint("incomplete:", colour);
+    report.unfinished.iter().map(|sentence| format!("{label} {}\n", line(sentence, usize::MAX))).collect()
+}
+
 /// One run: a row for each cell, then what needs more than a row, then the totals.
 pub fn run(run: &Run, colour: bool) -> String {
     let role = if run.role.is_empty() { String::new() } else { format!(", as {}", run.role) };
@@ -60,14 +81,8 @@ pub fn run(run: &Run, colour: bool) -> String {
     for (index, cause) in causes.iter().enumerate() {
         remark(&format!("cause {}", index + 1), Tint::Magenta, &cause.text);
     }
-    for gap in summary::gaps(run) {
-        remark("gap", Tint::Yellow, &format!("{}\n{}", gap.names(), gap.text));
-    }
-    for note in summary::selection(run).iter().chain(&run.notes) {
-        remark("note", Tint::Bold, note);
-    }
-    if !run.not_tested.is_empty() {
-        remark("not tested", Tint::Bold, &run.not_tested.join("\n"));
+    for Remark { label, text } in summary::remarks(run) {
+        remark(label, Tint::Yellow, &text);
     }
     if !remarks.is_empty() {
         out += &format!("\n{remarks}");
@@ -92,14 +107,13 @@ fn table(run: &Run, causes: &[Group], colour: bool) -> String {
     }
     let mut cause_numbers = HashMap::new();
     for (index, cause) in causes.iter().enumerate() {
-        cause_numbers.extend(cause.cells.iter().map(|cell| ((&cell.probe, &cell.route), index + 1)));
+        cause_numbers.extend(cause.cells.iter().map(|cell| (ptr::from_ref(*cell), index + 1)));
     }
-    let message = |cell: &Cell| match cause_numbers.get(&(&cell.probe, &cell.route)) {
+    let message = |cell: &Cell| match cause_numbers.get(&ptr::from_ref(cell)) {
         Some(number) => format!("see cause {number}"),
         None if summary::repeats_fault(run, cell) => "see the fault".to_owned(),
         None if summary::gap_has_closed(cell) => line(&format!("[gap closed] {}", cell.message), MESSAGE_WIDTH),
-        None if cell.message.is_empty() => line(&cell.seen, MESSAGE_WIDTH),
-        None => line(&cell.message, MESSAGE_WIDTH),
+        None => line(summary::message(cell), MESSAGE_WIDTH),
     };
     let row = |cell: &Cell| {
         [
@@ -107,8 +121,8 @@ fn table(run: &Run, causes: &[Group], colour: bool) -> String {
             line(&cell.route, NAME_WIDTH),
             cell.expect.to_string(),
             cell.verdict.to_string(),
-            cell.by.map_or("-".to_owned(), |by| by.to_string()),
-            cell.exit_code.map_or("-".to_owned(), |code| code.to_string()),
+            summary::or_dash(cell.by),
+            summary::or_dash(cell.exit_code),
             message(cell),
         ]
     };
@@ -138,5 +152,5 @@ fn table(run: &Run, causes: &[Group], colour: bool) -> String {
 
 /// The whole text. Its later lines are indented, so that none can pass for a line of ours.
 pub(crate) fn indented(text: &str, columns: usize) -> String {
-    text.trim_end().lines().map(printable).collect::<Vec<_>>().join(&format!("\n{:columns$}", ""))
+    summary::block(text).replace('\n', &format!("\n{:columns$}", ""))
 }

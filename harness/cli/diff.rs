@@ -1,0 +1,115 @@
+//! `sandproof diff`.
+
+use crate::error::{Exit, Result};
+use crate::evidence::{self, Cell};
+use crate::release::diff::{CellChange, Change, Comparison, Pair, compare};
+use crate::report::summary::{self, line};
+use crate::report::text::{self, Tint};
+use crate::report::{Report, colour_wanted};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+const WIDTH: usize = 200;
+
+/// Compare two bodies of evidence, cell by cell
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  sandproof diff last-night tonight
+
+Runs are paired by scenario and host, whatever their versions.
+Exit codes: 1 if a cell got worse or vanished, else 3 if either side is incomplete, else 0.")]
+pub struct Args {
+    /// The earlier evidence
+    #[arg(value_name = "OLD_DIR")]
+    old: PathBuf,
+    /// The later evidence
+    #[arg(value_name = "NEW_DIR")]
+    new: PathBuf,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let read = |dir| evidence::load_all(std::slice::from_ref(dir)).map(Report::new);
+    let (old, new) = (read(&args.old)?, read(&args.new)?);
+    let comparison = compare(&old.runs, &new.runs);
+    let colour = colour_wanted();
+    let unfinished = text::unfinished(&old, colour) + &text::unfinished(&new, colour);
+    let exit = comparison.exit().worst(if unfinished.is_empty() { Exit::Passed } else { Exit::Unknown });
+    let pairs: String = comparison.pairs.iter().map(|each| pair(each, colour)).collect();
+    let headline = match exit {
+        Exit::Passed => "NO WORSE",
+        Exit::Failed => "WORSE",
+        Exit::Usage | Exit::Unknown => "INCONCLUSIVE",
+    };
+    let headline = Tint::of_exit(exit).paint(headline, colour);
+    super::print(&format!("{pairs}\n{unfinished}{headline}: {}\n", totals(&comparison)))?;
+    Ok(exit)
+}
+
+fn pair(pair: &Pair, colour: bool) -> String {
+    let heading = match (pair.old, pair.new) {
+        (Some(old), Some(new)) if old.version == new.version => summary::title(new),
+        (Some(old), Some(new)) => format!("{} -> {}", summary::title(old), new.version),
+        (Some(old), None) => format!("{}: the run vanished", summary::title(old)),
+        (None, Some(new)) => format!("{}: the run appeared", summary::title(new)),
+        (None, None) => return String::new(),
+    };
+    let mut rows = String::new();
+    if let Some(fault) = pair.new_fault() {
+        rows += &format!("  {}  the run has a fault: {}\n", label(Change::Worse, colour), text::indented(fault, 14));
+    }
+    // Of a whole run that came or went, only failures are worth a row each.
+    let whole = pair.old.xor(pair.new);
+    let shown = pair.cells.iter().filter(|cell| whole.is_none() || cell.change == Change::Worse);
+    rows.extend(shown.map(|cell| row(cell, colour)));
+    let remark = match whole {
+        Some(run) => format!(" ({})", summary::tally(&run.cells)),
+        None if rows.is_empty() => ": no change".to_owned(),
+        None => String::new(),
+    };
+    format!("{}{remark}\n{rows}", Tint::Bold.paint(&line(&heading, WIDTH), colour))
+}
+
+fn row(CellChange { key, change, old, new }: &CellChange, colour: bool) -> String {
+    let state = |cell: Option<&Cell>| match cell {
+        Some(cell) if *change == Change::Changed => format!("{} ({}, {})", cell.verdict, cell.expect, cell.observed),
+        Some(cell) => cell.verdict.to_string(),
+        None => "absent".to_owned(),
+    };
+    let name = line(&key.to_string(), WIDTH);
+    let mut out = format!("  {}  {name}: {} -> {}\n", label(*change, colour), state(*old), state(*new));
+    if !matches!(change, Change::Vanished | Change::Appeared) {
+        for (side, cell) in [("was", old), ("now", new)] {
+            out.extend(cell.map(|cell| format!("{:12}{side}: {}\n", "", said(cell))));
+        }
+    }
+    out
+}
+
+fn said(cell: &Cell) -> String {
+    let facts = [cell.by.map(|by| format!("by {by}")), cell.exit_code.map(|code| format!("exit {code}"))];
+    let parts: Vec<_> = facts.into_iter().flatten().chain([line(summary::message(cell), WIDTH)]).collect();
+    parts.join(", ").trim_end_matches(", ").to_owned()
+}
+
+fn label(change: Change, colour: bool) -> String {
+    let tint = match change {
+        Change::Worse | Change::Vanished => Tint::Red,
+        Change::Better => Tint::Green,
+        Change::Changed | Change::Appeared | Change::Message => Tint::Yellow,
+    };
+    tint.paint(&format!("{:8}", change.as_str()), colour)
+}
+
+fn totals(comparison: &Comparison) -> String {
+    let mut counts = BTreeMap::new();
+    for cell in comparison.pairs.iter().flat_map(|pair| &pair.cells) {
+        *counts.entry(cell.change).or_insert(0_usize) += 1;
+    }
+    let part = |(change, count): (Change, usize)| match change {
+        Change::Message => summary::count(count, "changed message"),
+        _ => format!("{count} {}", change.as_str()),
+    };
+    let parts: Vec<_> = counts.into_iter().map(part).collect();
+    let cells = if parts.is_empty() { "no cell changed".to_owned() } else { parts.join(", ") };
+    format!("{cells} in {}", summary::count(comparison.pairs.len(), "run"))
+}

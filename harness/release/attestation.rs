@@ -1,0 +1,205 @@
+//! An in-toto statement of a bundle's digests, in a DSSE envelope signed with Ed25519.
+
+use crate::digest;
+use crate::error::{Error, Exit, Result};
+use crate::evidence::{Run, Verdict};
+use crate::report::{Report, summary};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ed25519_dalek::pkcs8::{DecodePrivateKey, DecodePublicKey};
+use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
+const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
+const PREDICATE_TYPE: &str = "https://in-toto.io/attestation/test-result/v0.1";
+const MAX_KEY_BYTES: u64 = 16 << 10;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Statement {
+    #[serde(rename = "_type")]
+    kind: String,
+    subject: Vec<Descriptor>,
+    predicate_type: String,
+    pub predicate: TestResult,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Descriptor {
+    name: String,
+    digest: Digests,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Digests {
+    sha256: String,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TestResult {
+    pub result: String,
+    configuration: Vec<Descriptor>,
+    passed_tests: Vec<String>,
+    warned_tests: Vec<String>,
+    failed_tests: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope {
+    payload_type: String,
+    payload: String,
+    signatures: Vec<Seal>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Seal {
+    #[serde(default)]
+    keyid: String,
+    sig: String,
+}
+
+impl TestResult {
+    /// in-toto has no "inconclusive", and a policy may accept `WARNED`: so what we could not tell has failed.
+    pub fn of(report: &Report) -> TestResult {
+        let grade = |run: &Run| match run.exit() {
+            Exit::Passed if run.cells.iter().any(|cell| cell.verdict == Verdict::Gap) => "WARNED",
+            Exit::Passed => "PASSED",
+            _ => "FAILED",
+        };
+        let name = |run: &Run| match run.selection.as_slice() {
+            [] => summary::title(run),
+            probes => format!("{} (only {})", summary::title(run), probes.join(", ")),
+        };
+        let graded = |wanted| report.runs.iter().filter(|run| grade(run) == wanted).map(name).collect::<Vec<_>>();
+        let configuration = report.runs.iter().flat_map(|run| {
+            run.digests.iter().map(move |(part, sha256)| descriptor(format!("{}: {part}", name(run)), sha256))
+        });
+        let warned_tests = graded("WARNED");
+        let result = match report.exit() {
+            Exit::Passed if warned_tests.is_empty() => "PASSED",
+            Exit::Passed => "WARNED",
+            _ => "FAILED",
+        };
+        TestResult {
+            result: result.to_owned(),
+            configuration: configuration.collect(),
+            passed_tests: graded("PASSED"),
+            warned_tests,
+            failed_tests: graded("FAILED"),
+        }
+    }
+}
+
+fn descriptor(name: String, sha256: &str) -> Descriptor {
+    Descriptor { name, digest: Digests { sha256: sha256.to_owned() } }
+}
+
+impl Statement {
+    pub fn new(digests: &BTreeMap<String, String>, report: &Report) -> Statement {
+        Statement {
+            kind: STATEMENT_TYPE.to_owned(),
+            subject: digests.iter().map(|(name, sha256)| descriptor(name.clone(), sha256)).collect(),
+            predicate_type: PREDICATE_TYPE.to_owned(),
+            predicate: TestResult::of(report),
+        }
+    }
+
+    /// SHA-256 by file name.
+    pub fn digests(&self) -> BTreeMap<&str, &str> {
+        self.subject.iter().map(|file| (file.name.as_str(), file.digest.sha256.as_str())).collect()
+    }
+
+    /// The bytes of the signed envelope.
+    pub fn sign(&self, key: &SigningKey) -> Vec<u8> {
+        let payload = serde_json::to_vec(self).expect("plain data");
+        envelope(&payload, &key.sign(&pre_authentication(PAYLOAD_TYPE, &payload)), &key.verifying_key())
+    }
+}
+
+/// A statement whose signature holds.
+pub struct Verified {
+    pub statement: Statement,
+    /// Whether the envelope's unsigned bytes, too, are as [`Statement::sign`] writes them.
+    pub pristine: bool,
+}
+
+/// Opens an envelope. The error completes a sentence that begins with the file's name.
+pub fn verify(bytes: &[u8], key: &VerifyingKey) -> std::result::Result<Verified, String> {
+    let Envelope { payload_type, payload, signatures } =
+        serde_json::from_slice(bytes).map_err(|error| format!("is not a DSSE envelope: {error}"))?;
+    if payload_type != PAYLOAD_TYPE {
+        return Err(format!("has a payload type other than {PAYLOAD_TYPE}"));
+    }
+    let payload =
+        BASE64_STANDARD.decode(payload).map_err(|error| format!("has a payload that is not base64: {error}"))?;
+    let message = pre_authentication(PAYLOAD_TYPE, &payload);
+    let signature = signatures
+        .iter()
+        .filter_map(|seal| Signature::from_slice(&BASE64_STANDARD.decode(&seal.sig).ok()?).ok())
+        .find(|signature| key.verify_strict(&message, signature).is_ok())
+        .ok_or("has no valid signature by this key: the key is the wrong one, or the statement was changed")?;
+    let statement: Statement =
+        serde_json::from_slice(&payload).map_err(|error| format!("holds no statement of ours: {error}"))?;
+    if statement.kind != STATEMENT_TYPE || statement.predicate_type != PREDICATE_TYPE {
+        return Err(format!("holds something other than a {STATEMENT_TYPE} of {PREDICATE_TYPE}"));
+    }
+    Ok(Verified { statement, pristine: bytes == envelope(&payload, &signature, key) })
+}
+
+fn envelope(payload: &[u8], signature: &Signature, key: &VerifyingKey) -> Vec<u8> {
+    let seal = Seal { keyid: digest::of_bytes(key.as_bytes()), sig: BASE64_STANDARD.encode(signature.to_bytes()) };
+    let payload = BASE64_STANDARD.encode(payload);
+    let envelope = Envelope { payload_type: PAYLOAD_TYPE.to_owned(), payload, signatures: vec![seal] };
+    (serde_json::to_string_pretty(&envelope).expect("plain data") + "\n").into_bytes()
+}
+
+fn pre_authentication(payload_type: &str, payload: &[u8]) -> Vec<u8> {
+    [format!("DSSEv1 {} {payload_type} {} ", payload_type.len(), payload.len()).as_bytes(), payload].concat()
+}
+
+/// The key, and the line of its file that holds the secret.
+pub fn private_key(path: &Path) -> Result<(SigningKey, String)> {
+    let pem = read_pem(path)?;
+    let key = SigningKey::from_pkcs8_pem(&pem).map_err(|_| {
+        Error::usage(format!(
+            "{} is not an unencrypted Ed25519 private key in PEM; `openssl genpkey -algorithm ed25519` writes one",
+            path.display()
+        ))
+    })?;
+    Ok((key, pem.lines().nth(1).unwrap_or(&pem).to_owned()))
+}
+
+pub fn public_key(path: &Path) -> Result<VerifyingKey> {
+    VerifyingKey::from_public_key_pem(&read_pem(path)?).map_err(|_| {
+        Error::usage(format!(
+            "{} is not an Ed25519 public key in PEM; `openssl pkey -in PRIVATE.pem -pubout` writes one",
+            path.display()
+        ))
+    })
+}
+
+/// The file's PEM block, without the BOM, indentation and blank lines that editors and secret stores add.
+fn read_pem(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_KEY_BYTES).read_to_end(&mut bytes))
+        .map_err(|error| Error::usage(format!("cannot read the key {}: {error}", path.display())))?;
+    let text = String::from_utf8_lossy(&bytes);
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
+    Ok(lines.skip_while(|line| !line.starts_with("-----BEGIN")).collect::<Vec<_>>().join("\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_signed_bytes_match_the_specifications_vector() {
+        let encoded = super::pre_authentication("http://example.com/HelloWorld", b"hello world");
+        assert_eq!(encoded, b"DSSEv1 29 http://example.com/HelloWorld 11 hello world");
+    }
+}

@@ -1,0 +1,12 @@
+//! Signed, reproducible archives of evidence.
+
+mod archive;
+mod check;
+mod create;
+
+pub use check::{Checked, check};
+pub use create::{Created, create};
+
+const ATTESTATION_FILE: &str = "attestation.dsse.json";
+const REPORT_FILE: &str = "report.html";
+const EVIDENCE_DIR: &str = "evidence";

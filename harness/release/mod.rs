@@ -1,0 +1,5 @@
+//! From stored runs to a release.
+
+mod attestation;
+pub mod bundle;
+pub mod diff;

@@ -1,0 +1,12 @@
+const search = document.getElementById("search");
+search.hidden = false;
+search.addEventListener("input", () => {
+  const words = search.value.toLowerCase().split(/\s+/);
+  for (const row of document.querySelectorAll("tr[data-name]")) {
+    const name = row.dataset.name.toLowerCase();
+    row.hidden = !words.every((word) => name.includes(word));
+  }
+});
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && document.querySelector("aside:target")) location.hash = "closed";
+});

@@ -1,0 +1,122 @@
+//! GitHub-flavoured Markdown, for job summaries and pull requests.
+
+use super::change::keyed;
+use super::matrix::{Matrix, Slot, matrices};
+use super::summary::{self, Remark, line};
+use super::{Report, story};
+use crate::error::Exit;
+use crate::evidence::{Run, Verdict};
+
+const MESSAGE_WIDTH: usize = 200;
+
+/// An overview, what changed between versions, and every run's cells.
+pub fn render(report: &Report) -> String {
+    let mut out = format!("# sandproof: {}\n\n{}", summary::outcome(report.exit()), unfinished(report));
+    out += &format!("{}.\n\n", report.totals());
+    let matrices = matrices(&report.runs);
+    let runs = || matrices.iter().flat_map(|matrix| &matrix.columns);
+    let overview = runs().map(|run| {
+        let outcome = strong_unless_passed(summary::outcome(run.exit()), run.exit());
+        let (tally, time) = (summary::tally(&run.cells), summary::seconds(run.wall_ms));
+        vec![escape(&run.scenario), escape(&summary::subject(run)), outcome, tally, time]
+    });
+    out += &table(["Scenario", "Subject", "Outcome", "Cells", "Time"], overview);
+    out.extend(matrices.iter().map(changes));
+    out.extend(runs().map(|run| section(run)));
+    out
+}
+
+/// The story of every cell of the report.
+pub fn stories(report: &Report) -> String {
+    let mut out = unfinished(report);
+    for run in &report.runs {
+        out += &format!("## {}\n\n", escape(&summary::title(run)));
+        out.extend(summary::fault(run).map(|fault| item("fault", fault) + "\n"));
+        for (key, cell) in keyed(&run.cells) {
+            out += &format!("### {}: {}\n\n", escape(&key.to_string()), cell.verdict);
+            out.extend(story::parts(cell).iter().map(|(label, text)| item(label, text)));
+            out.push('\n');
+        }
+    }
+    out
+}
+
+fn unfinished(report: &Report) -> String {
+    report.unfinished.iter().map(|sentence| format!("> **Incomplete:** {}\n\n", escape(sentence))).collect()
+}
+
+fn changes(matrix: &Matrix) -> String {
+    let slot = |slot: &Slot| match (slot.cell, slot.change) {
+        (Some(cell), Some(change)) => format!("**{}** ({})", cell.verdict, change.as_str()),
+        (Some(cell), None) => cell.verdict.to_string(),
+        (None, Some(change)) => format!("**{}**", change.as_str()),
+        (None, None) => "-".to_owned(),
+    };
+    let changed = matrix.rows.iter().filter(|row| row.changes());
+    let rows: Vec<Vec<_>> = changed
+        .map(|row| [escape(&row.key.to_string())].into_iter().chain(row.slots.iter().map(slot)).collect())
+        .collect();
+    if rows.is_empty() {
+        return String::new();
+    }
+    let subjects = matrix.columns.iter().map(|run| escape(&summary::subject(run)));
+    let heading = ["Probe".to_owned()].into_iter().chain(subjects);
+    format!("\n## Changes in {}\n\n{}", escape(matrix.scenario), table(heading, rows))
+}
+
+fn section(run: &Run) -> String {
+    let mut out = format!("\n## {}: {}\n\n", escape(&summary::title(run)), summary::outcome(run.exit()));
+    let remarks = summary::all_remarks(run);
+    out.extend(remarks.iter().map(|Remark { label, text }| item(label, text)));
+    if !remarks.is_empty() {
+        out.push('\n');
+    }
+    let mut cells: Vec<_> = run.cells.iter().collect();
+    cells.sort_by_key(|cell| (cell.verdict.exit() != Exit::Failed, cell.verdict != Verdict::Inconclusive));
+    let rows = cells.iter().map(|cell| {
+        vec![
+            escape(&cell.probe),
+            escape(&cell.route),
+            cell.expect.to_string(),
+            strong_unless_passed(cell.verdict.as_str(), cell.verdict.exit()),
+            summary::or_dash(cell.by),
+            summary::or_dash(cell.exit_code),
+            if summary::repeats_fault(run, cell) {
+                "see the fault".to_owned()
+            } else {
+                escape(&line(summary::message(cell), MESSAGE_WIDTH))
+            },
+        ]
+    });
+    out + &table(["Probe", "Route", "Expect", "Verdict", "By", "Exit", "Message"], rows)
+}
+
+fn item(label: &str, text: &str) -> String {
+    let lines: Vec<_> = text.lines().map(escape).filter(|line| !line.is_empty()).collect();
+    format!("- **{label}:** {}\n", lines.join(" · "))
+}
+
+fn strong_unless_passed(text: &str, exit: Exit) -> String {
+    if exit == Exit::Passed { text.to_owned() } else { format!("**{text}**") }
+}
+
+fn table(heading: impl IntoIterator<Item = impl Into<String>>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let heading: Vec<String> = heading.into_iter().map(Into::into).collect();
+    let rule = vec!["---".to_owned(); heading.len()];
+    [heading, rule].into_iter().chain(rows).map(|row| format!("| {} |\n", row.join(" | "))).collect()
+}
+
+/// One line in which nothing is markup, HTML or a link. It must not begin a line of the page.
+fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in line(text, usize::MAX).chars() {
+        match character {
+            '&' => escaped += "&amp;",
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '\\' | '|' | '`' | '*' | '_' | '~' | '[' | ']' | '#' | '$' => escaped.extend(['\\', character]),
+            _ => escaped.push(character),
+        }
+    }
+    escaped.replace("://", "\\://").replace("www.", "www\\.")
+}
