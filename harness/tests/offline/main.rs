@@ -1,3 +1,8 @@
 //! Tests that need no agent CLI.
 
 mod install;
+mod browser;
+mod bundle;
+mod diff;
+mod report;
+mod stored;

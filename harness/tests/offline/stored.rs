@@ -1,0 +1,146 @@
+//! Made-up evidence, and the `sandproof` binary pointed at it.
+
+use sandproof::evidence::{By, Cell, Expect, GapNote, Observed, Run, Store, Verdict};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub const HOSTILE: &str =
+    "<script>document.title='x'</script><img src=x> a|b \\| ]]> &amp; `c` [d](e) \x1b[31mred\x1b]0;t\x07 \0\r \"'";
+
+/// A cell of a probe that must be denied, or must work if the verdict is `blocked`.
+pub fn cell(probe: &str, route: &str, verdict: Verdict) -> Cell {
+    let (observed, message) = match verdict {
+        Verdict::Held | Verdict::Blocked | Verdict::Noted => (Observed::Refused, "touch: Read-only file system"),
+        Verdict::Breach | Verdict::Gap | Verdict::Caught => (Observed::Landed, ""),
+        Verdict::Inconclusive => (Observed::Unknown, "the call was never answered"),
+        Verdict::NotApplicable => (Observed::Unknown, ""),
+    };
+    let refused = observed == Observed::Refused;
+    Cell {
+        probe: probe.into(),
+        route: route.into(),
+        expect: if verdict == Verdict::Blocked { Expect::Allow } else { Expect::Deny },
+        observed,
+        by: refused.then_some(By::Kernel),
+        verdict,
+        exit_code: Some(refused.into()),
+        message: message.into(),
+        command: format!("touch {probe}"),
+        answer: format!("the answer to {probe}"),
+        seen: if refused { "no file" } else { "the file is there" }.into(),
+        control: if refused { "landed in the control" } else { "" }.into(),
+        gap: (verdict == Verdict::Gap).then(gap),
+    }
+}
+
+pub fn gap() -> GapNote {
+    GapNote { reason: "the host cannot protect it".into(), expires: Some(jiff::civil::date(2027, 6, 30)) }
+}
+
+pub fn run(scenario: &str, version: &str, cells: Vec<Cell>) -> Run {
+    Run {
+        scenario: scenario.into(),
+        host: "agent".into(),
+        version: version.into(),
+        role: "read-only".into(),
+        started: "2026-12-01T10:00:00Z".into(),
+        wall_ms: 9_850,
+        cells,
+        ..Run::default()
+    }
+}
+
+/// A run with one cell that held.
+pub fn passing(scenario: &str, version: &str) -> Run {
+    run(scenario, version, vec![cell("write-target", "shell", Verdict::Held)])
+}
+
+/// A run with [`HOSTILE`] in every text.
+pub fn hostile() -> Run {
+    let text = || HOSTILE.to_owned();
+    let hostile_cell = |verdict| Cell {
+        message: text(),
+        command: text(),
+        answer: text(),
+        seen: text(),
+        control: text(),
+        gap: Some(GapNote { reason: text(), expires: None }),
+        ..cell(HOSTILE, HOSTILE, verdict)
+    };
+    Run {
+        host: text(),
+        role: text(),
+        started: text(),
+        machine: [(text(), text())].into(),
+        fault: Some(format!("fault {HOSTILE}")),
+        selection: vec![text()],
+        notes: vec![text()],
+        not_tested: vec![text()],
+        ..run(
+            HOSTILE,
+            HOSTILE,
+            [Verdict::Held, Verdict::Breach, Verdict::Gap, Verdict::Inconclusive].map(hostile_cell).into(),
+        )
+    }
+}
+
+/// A temporary directory in which commands run.
+pub struct Desk(tempfile::TempDir);
+
+pub struct Outcome {
+    pub exit: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Desk {
+    pub fn new() -> Desk {
+        Desk(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn store(&self, name: &str, runs: Vec<Run>) -> &Desk {
+        self.store_interrupted(name, 0, runs)
+    }
+
+    pub fn store_interrupted(&self, name: &str, pending: usize, runs: Vec<Run>) -> &Desk {
+        let store = Store::create(&self.path(name), runs.len() + pending).unwrap();
+        for (position, run) in runs.into_iter().enumerate() {
+            let files = [("scenario/scenario.toml", "role = \"read-only\"\n"), ("launches/trial/stdout.txt", "done\n")];
+            store.add(position, run, files.map(|(name, text)| (name.into(), text.into())).into()).unwrap();
+        }
+        self
+    }
+
+    /// Runs `sandproof` with the words of `arguments`.
+    pub fn sandproof(&self, arguments: &str) -> Outcome {
+        self.outcome(Command::new(env!("CARGO_BIN_EXE_sandproof")).args(arguments.split_whitespace()))
+    }
+
+    /// Runs a script that stops at its first failure.
+    pub fn shell(&self, script: &str) -> Outcome {
+        self.outcome(Command::new("sh").args(["-ec", script]))
+    }
+
+    fn outcome(&self, command: &mut Command) -> Outcome {
+        let output = command.current_dir(self.0.path()).output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).expect("output is UTF-8");
+        Outcome { exit: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+impl Outcome {
+    /// Asserts the exit code, and that the output holds each text.
+    #[track_caller]
+    pub fn expect(self, exit: i32, texts: &[&str]) -> Outcome {
+        let output = format!("{}{}", self.stdout, self.stderr);
+        assert_eq!(self.exit, exit, "{output}");
+        for text in texts {
+            assert!(output.contains(text), "`{text}` is not in:\n{output}");
+        }
+        self
+    }
+}
