@@ -1,7 +1,7 @@
 //! The `sandproof` command: a file per subcommand.
 
-mod cache;
 mod bundle;
+mod cache;
 mod diff;
 mod report;
 

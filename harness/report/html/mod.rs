@@ -46,6 +46,7 @@ struct Scenario {
     name: String,
     roles: String,
     changed_rows: usize,
+    faults: Vec<SharedRemark>,
     remarks: Vec<SharedRemark>,
     columns: Vec<Column>,
     rows: Vec<RowView>,
@@ -102,11 +103,15 @@ impl Scenario {
             subjects: if subjects.len() == matrix.columns.len() { String::new() } else { subjects.join(", ") },
             text: block(&text),
         };
+        let (faults, mut remarks): (Vec<_>, Vec<_>) =
+            grouped(remarks).into_iter().map(shared).partition(|remark| remark.label == "fault");
+        remarks.sort_by_key(|remark| remark.label);
         Scenario {
             name: line(matrix.scenario, NAME_WIDTH),
             roles: distinct(matrix.columns.iter().map(|run| run.role.as_str())),
             changed_rows: matrix.rows.iter().filter(|row| row.changes()).count(),
-            remarks: grouped(remarks).into_iter().map(shared).collect(),
+            faults,
+            remarks,
             columns: matrix.columns.iter().map(|run| Column::new(run)).collect(),
             rows: matrix.rows.iter().map(RowView::new).collect(),
         }

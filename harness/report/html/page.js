@@ -1,10 +1,10 @@
-const search = document.getElementById("search");
+const search = /** @type {HTMLInputElement} */ (document.getElementById("search"));
 search.hidden = false;
 search.addEventListener("input", () => {
   const words = search.value.toLowerCase().split(/\s+/);
-  for (const row of document.querySelectorAll("tr[data-name]")) {
-    const name = row.dataset.name.toLowerCase();
-    row.hidden = !words.every((word) => name.includes(word));
+  for (const row of document.querySelectorAll("tr")) {
+    const name = row.dataset.name?.toLowerCase();
+    row.hidden = name !== undefined && !words.every((word) => name.includes(word));
   }
 });
 document.addEventListener("keydown", (event) => {

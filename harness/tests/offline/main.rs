@@ -1,8 +1,8 @@
 //! Tests that need no agent CLI.
 
-mod install;
 mod browser;
 mod bundle;
 mod diff;
+mod install;
 mod report;
 mod stored;
