@@ -200,11 +200,11 @@ impl Cache {
             let activity = format!("installing {title}");
             progress(&activity);
             let tools = self.tools(stage, &activity, progress);
-            let (fetched, notes) = match python {
+            let fetched = match python {
                 Some(python) => pip::fetch(tools, &package.package, version, python)?,
-                None => (npm::fetch(tools, &package.package, version)?, Vec::new()),
+                None => npm::fetch(tools, &package.package, version)?,
             };
-            notes.iter().for_each(|note| progress(&format!("{title}: {note}")));
+            fetched.notes.iter().for_each(|note| progress(&format!("{title}: {note}")));
             let layout = unpack::arrange(&fetched, layouts, tree)?;
             let program = tree.join(&layouts[layout].program);
             let digest = if python.is_some() || layouts[layout].node.is_some() {
@@ -212,7 +212,7 @@ impl Cache {
             } else {
                 digest::of_file(&program).on("read", &program)?
             };
-            let label = Label { name: host.to_owned(), version: version.to_string(), notes };
+            let label = Label { name: host.to_owned(), version: version.to_string(), notes: fetched.notes };
             Ok(Built { label, facts: Facts { layout, digest }, describes: None })
         })
     }

@@ -2,6 +2,7 @@
 
 use super::OnFile;
 use super::tool::Tools;
+use super::unpack::Fetched;
 use crate::error::{Error, Result};
 use semver::Version;
 use serde::Deserialize;
@@ -49,8 +50,8 @@ fn view(tools: Tools, package: &str, field: &str) -> Result<Vec<Version>> {
     Ok(names.iter().filter_map(|name| name.parse().ok()).collect())
 }
 
-/// Gives the package's directory, with its dependencies inside as in a global install.
-pub fn fetch(tools: Tools, package: &str, version: &Version) -> Result<PathBuf> {
+/// The package's dependencies lie inside its directory, as in a global install.
+pub fn fetch(tools: Tools, package: &str, version: &Version) -> Result<Fetched> {
     let mut command = npm(tools)?;
     command.args(["install", "--ignore-scripts", "--install-strategy=shallow", "--include=optional"]);
     command.args(["--no-bin-links", "--no-audit", "--no-fund", "--no-package-lock", "--no-engine-strict"]);
@@ -62,10 +63,29 @@ pub fn fetch(tools: Tools, package: &str, version: &Version) -> Result<PathBuf> 
 
     let directory = tools.scratch("work")?.join("node_modules").join(package);
     match Identity::of(&directory) {
-        Some(found) if found.version == version.to_string() => Ok(directory),
+        Some(found) if found.version == version.to_string() => {
+            Ok(Fetched { directory, lost: lost_downloads(tools, package)?, notes: Vec::new() })
+        }
         Some(found) => Err(Error::unable(format!("npm installed version {} instead; {ADVICE}", found.version))),
         None => Err(Error::unable("npm reported success but installed nothing; check `npm config list`")),
     }
+}
+
+/// npm reports success when the download of an optional dependency fails. Only its log tells that from one that it
+/// left out as meant for another platform. Gives their directories inside the package.
+fn lost_downloads(tools: Tools, package: &str) -> Result<Vec<PathBuf>> {
+    let logs = tools.scratch("logs")?;
+    let mut log = String::new();
+    for file in fs::read_dir(&logs).on("read", &logs)?.flatten() {
+        log += &String::from_utf8_lossy(&fs::read(file.path()).on("read", &file.path())?);
+    }
+    let lost = |line: &str| {
+        let (_, path) = line.split_once("failed optional dependency ")?;
+        let (_, inside) = path.split_once(&format!("/work/node_modules/{package}/"))?;
+        let (_, name) = inside.rsplit_once("node_modules/")?;
+        log.contains(&format!("no local data for {name}@")).then(|| inside.into())
+    };
+    Ok(log.lines().filter_map(lost).collect())
 }
 
 /// `--prefix` is avoided, as it would move the global npmrc and with it the user's registry.
@@ -77,7 +97,7 @@ fn npm(tools: Tools) -> Result<Command> {
     fs::write(&project, "{\"private\": true}").on("write", &project)?;
     let mut command = tools.command(&program)?;
     command.arg("--cache").arg(tools.scratch("npm")?).arg("--logs-dir").arg(tools.scratch("logs")?);
-    command.args(["--no-global", "--no-workspaces", "--no-update-notifier", "--loglevel=error"]);
+    command.args(["--no-global", "--no-workspaces", "--no-update-notifier", "--loglevel=error", "--logs-max=10"]);
     command.args(["--fetch-retry-mintimeout=500", "--fetch-retry-maxtimeout=2000"]);
     Ok(command)
 }

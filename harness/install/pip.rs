@@ -2,6 +2,7 @@
 
 use super::runtime::Runtime;
 use super::tool::{Output, Tools};
+use super::unpack::Fetched;
 use super::{OnFile, PACKAGE_DIR, manifest};
 use crate::error::{Error, Result};
 use regex::Regex;
@@ -23,7 +24,7 @@ pub fn releases(tools: Tools, package: &str) -> Result<Vec<Option<Version>>> {
 }
 
 /// Gives the environment's directory, and a note for each pin that was not met to the letter.
-pub fn fetch(tools: Tools, package: &str, version: &Version, python: &Runtime) -> Result<(PathBuf, Vec<String>)> {
+pub fn fetch(tools: Tools, package: &str, version: &Version, python: &Runtime) -> Result<Fetched> {
     let environment = tools.scratch("environment")?;
     let site = environment.join(format!("lib/python{}/site-packages", python.series()));
     let install = |target: &Path, arguments: &[String]| {
@@ -65,7 +66,7 @@ pub fn fetch(tools: Tools, package: &str, version: &Version, python: &Runtime) -
         let used = distribution(&site, &name).map_or("a post-release".to_owned(), |(_, version)| version);
         format!("the package pins {name} {pinned}, which the index lacks; {used} is installed in its place")
     };
-    Ok((environment, relaxed.into_iter().map(note).collect()))
+    Ok(Fetched { directory: environment, lost: Vec::new(), notes: relaxed.into_iter().map(note).collect() })
 }
 
 /// The metadata directory and version of an installed distribution.
@@ -130,11 +131,13 @@ fn make_environment(environment: &Path, site: &Path, python: &Runtime) -> Result
     fs::write(&settings, format!("home = {home}\ninclude-system-site-packages = false\n")).on("write", &settings)
 }
 
-/// Run as a module, since a version manager's `pip` command rewrites its shims after each install.
+/// Run by the interpreter itself, since a version manager rewrites its shims after each install made through one.
 fn pip(tools: Tools) -> Result<Command> {
     for python in tools.environment.find("python3") {
-        let mut command = tools.command(&python)?;
-        if tools.run(tools.command(&python)?.args(["-c", "import pip"]))?.status.success() {
+        let found =
+            tools.run(tools.command(&python)?.args(["-c", "import pip, sys; print(sys.executable, end='')"]))?;
+        if found.status.success() {
+            let mut command = tools.command(Path::new(&found.stdout))?;
             command.args(["-m", "pip", "--no-cache-dir", "--disable-pip-version-check", "--no-input"]);
             command
                 .env("PIP_REQUIRE_VIRTUALENV", "0")

@@ -216,5 +216,12 @@ fn from_conda_forge(
     for unused in ["conda-meta", "include", "man", "share/doc", "share/man", "share/terminfo", "lib/node_modules"] {
         let _ = fs::remove_dir_all(tree.join(unused));
     }
+    // `bin` may go on a world's PATH, where its other programs would hide the system's.
+    let bin = tree.join("bin");
+    for program in fs::read_dir(&bin).on("read", &bin)?.flatten() {
+        if !program.file_name().to_string_lossy().starts_with(language.name) {
+            fs::remove_file(program.path()).on("remove", &program.path())?;
+        }
+    }
     Ok(())
 }

@@ -5,10 +5,20 @@ use super::package::Layout;
 use crate::error::{Error, Result};
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+/// What a package manager has left in a stage.
+pub struct Fetched {
+    pub directory: PathBuf,
+    /// Parts, inside the directory, whose download failed.
+    pub lost: Vec<PathBuf>,
+    /// Where it differs from what its makers asked for.
+    pub notes: Vec<String>,
+}
 
 /// Moves what the first fitting layout keeps from `fetched` to `tree`, and gives that layout's index.
-pub fn arrange(fetched: &Path, layouts: &[&Layout], tree: &Path) -> Result<usize> {
+pub fn arrange(fetched: &Fetched, layouts: &[&Layout], tree: &Path) -> Result<usize> {
+    let Fetched { directory: fetched, lost, .. } = fetched;
     let kept = |layout: &Layout| layout.keep.as_ref().map_or(fetched.to_owned(), |keep| fetched.join(keep));
     let source = |layout: &Layout| kept(layout).join(layout.brotli.as_ref().unwrap_or(&layout.program));
     let inside = fetched.canonicalize().on("read", fetched)?;
@@ -23,6 +33,12 @@ pub fn arrange(fetched: &Path, layouts: &[&Layout], tree: &Path) -> Result<usize
         )));
     };
     let layout = layouts[index];
+    if let Some(part) = lost.iter().find(|part| fetched.join(part).starts_with(kept(layout))) {
+        return Err(Error::unable(format!(
+            "the download of {} failed; check the network and try again",
+            part.display()
+        )));
+    }
     fs::rename(kept(layout), tree).on("create", tree)?;
 
     let program = tree.join(&layout.program);

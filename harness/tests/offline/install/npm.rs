@@ -1,11 +1,13 @@
 //! The real npm, against a registry on loopback.
 
 use super::machine::{Machine, NATIVE, assert_unable, mode, names, package, start, tree};
+use base64::prelude::*;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha512};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// Serves `tool` and its optional dependency `tool-native` until dropped.
+/// Serves `tool` and its optional dependency `tool-native` until dropped. The files of `tool-native` 2.0.0 are lost.
 struct Registry {
     server: Arc<tiny_http::Server>,
     url: String,
@@ -24,13 +26,16 @@ impl Registry {
                     about["optionalDependencies"] = json!({"tool-native": version});
                 }
                 let page = format!("/{name}/-/{name}-{version}.tgz");
-                pages.insert(page.clone(), tarball(&about));
-                about["dist"] = json!({"tarball": format!("{url}{page}")});
+                let files = tarball(&about);
+                let integrity = format!("sha512-{}", BASE64_STANDARD.encode(Sha512::digest(&files)));
+                about["dist"] = json!({"tarball": format!("{url}{page}"), "integrity": integrity});
+                pages.insert(page, files);
                 versions.insert(version, about);
             }
             let listing = json!({"name": name, "versions": versions, "dist-tags": {"latest": "1.10.0"}});
             pages.insert(format!("/{name}"), listing.to_string().into_bytes());
         }
+        pages.remove("/tool-native/-/tool-native-2.0.0.tgz");
         let serving = Arc::clone(&server);
         std::thread::spawn(move || {
             for request in serving.incoming_requests() {
@@ -98,6 +103,14 @@ fn a_script_starts_with_its_dependencies_and_needs_no_node_to_be_found_again() {
     assert_eq!(start(&installed), "1.2.0\n");
     machine.set("PATH", "");
     assert_eq!(machine.ensure(table, "1.2.0").unwrap().argv, installed.argv);
+}
+
+#[test]
+fn a_failed_download_that_npm_passes_over_fails_the_install() {
+    let registry = Registry::start();
+    let machine = machine_with(&registry.url);
+    assert_unable(&machine.ensure(NATIVE, "2.0.0").unwrap_err(), &["download of node_modules/tool-native failed"]);
+    assert!(machine.cached("entries").is_empty());
 }
 
 #[test]
