@@ -55,7 +55,7 @@ pub fn fetch(tools: Tools, package: &str, version: &Version) -> Result<Fetched> 
     let mut command = npm(tools)?;
     command.args(["install", "--ignore-scripts", "--install-strategy=shallow", "--include=optional"]);
     command.args(["--no-bin-links", "--no-audit", "--no-fund", "--no-package-lock", "--no-engine-strict"]);
-    command.args(["--no-dry-run", "--no-package-lock-only"]).arg(format!("{package}@{version}"));
+    command.args(["--no-dry-run", "--no-package-lock-only", "--no-prefer-online"]).arg(format!("{package}@{version}"));
     let output = tools.run(&mut command)?;
     let unknown = ["ETARGET", "E404"].iter().any(|code| output.stderr.contains(code));
     let advice = format!("`npm view {package} versions` lists the releases that your registry has");
