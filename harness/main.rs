@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    sandproof::cli::main()
+    sandproof::entry::inner_part().unwrap_or_else(sandproof::cli::main)
 }

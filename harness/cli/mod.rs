@@ -3,7 +3,11 @@
 mod bundle;
 mod cache;
 mod diff;
+mod doctor;
+mod list;
+pub(crate) mod progress;
 mod report;
+mod run;
 
 use crate::error::{Exit, Result};
 use crate::text::printable;
@@ -21,6 +25,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Args),
+    List(list::Args),
+    /// Check that this machine can run the scenarios, and print the remedy for what it lacks
+    Doctor,
     /// List or prune the installed host versions
     Cache(cache::Args),
     Report(report::Args),
@@ -37,6 +45,9 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Run(args) => run::run(&args),
+        Command::List(args) => list::run(&args),
+        Command::Doctor => doctor::run(),
         Command::Cache(args) => cache::run(&args),
         Command::Report(args) => report::run(&args),
         Command::Diff(args) => diff::run(&args),

@@ -7,3 +7,8 @@ pub(crate) mod store;
 pub use format::*;
 pub use load::{MAX_RESULTS_BYTES, RESULTS_FILE, find, load, load_all};
 pub use store::Store;
+
+/// The day against which a gap's expiry is measured, in UTC so that every machine agrees.
+pub fn today() -> jiff::civil::Date {
+    jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date()
+}

@@ -73,7 +73,7 @@ pub fn check(bundle: &Path, public_key: &Path) -> Result<Checked> {
         bundle,
         &digests,
         |name| to_judge.contains_key(name),
-        |name, bytes| match rejudge(&bytes) {
+        |name, bytes| match crate::judge::rejudge(&bytes) {
             Ok(cells) => problems.extend(to_judge[name].iter().flat_map(|run| differing_cells(run, &cells, name))),
             Err(error) => problems.push(format!("{name} cannot be judged: {error}")),
         },
@@ -87,10 +87,6 @@ pub fn check(bundle: &Path, public_key: &Path) -> Result<Checked> {
         return Err(fail(problems));
     }
     Ok(Checked { files: digests.len(), result: statement.predicate.result, report, not_rejudged })
-}
-
-fn rejudge(_observations: &[u8]) -> Result<Vec<Cell>> {
-    Err(Error::unable("this build has no judge"))
 }
 
 fn differing_files(signed: &BTreeMap<&str, &str>, found: &Digests) -> Vec<String> {

@@ -1,1 +1,4 @@
 //! Tests that drive the real CLIs.
+
+#[path = "../support/mod.rs"]
+mod support;

@@ -6,3 +6,6 @@ mod diff;
 mod install;
 mod report;
 mod stored;
+
+#[path = "../support/mod.rs"]
+mod support;

@@ -1,0 +1,152 @@
+//! The parts of a host file that say how the host talks to its model: `[model]` and `[answers]`.
+
+use super::Pattern;
+use crate::evidence::By;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Wire {
+    /// OpenAI Responses.
+    Responses,
+    /// Anthropic Messages.
+    Messages,
+    /// OpenAI Chat Completions.
+    Chat,
+    /// Google's `generateContent`.
+    GenerateContent,
+}
+
+/// How to point the host at the script, which listens at `{{ url }}`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    pub wire: Wire,
+    /// The variable that holds the user's API key.
+    pub key_env: String,
+    /// Always set: the endpoint, and what keeps the host quiet. A JSON object is merged into the subject's own.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// Set where the subject has no value of its own: a dummy key, a model's name.
+    #[serde(default)]
+    pub env_if_absent: BTreeMap<String, String>,
+    /// Merged into the subject's own files. A path may start with `{{ config_dir }}`.
+    #[serde(default)]
+    pub files: BTreeMap<String, String>,
+    /// The host's directory in the home, as `{{ config_dir }}`.
+    pub config_dir: String,
+    /// Variables that move that directory, each with the new place as a template of `{{ value }}`.
+    #[serde(default)]
+    pub config_dir_env: BTreeMap<String, String>,
+    /// The flags that choose a model. The control gets the first, with the model that the trial used.
+    #[serde(default)]
+    pub flags: Vec<String>,
+    /// Finds the host's version among a request's headers.
+    pub version_header: Option<Pattern>,
+    /// Requests that are not turns of the main agent. The first match counts.
+    #[serde(default)]
+    pub requests: Vec<RequestRule>,
+    /// JSON answers by path, given when a model flag is present. They may name `{{ model }}`.
+    #[serde(default)]
+    pub replies: BTreeMap<String, String>,
+    /// Places outside a request's `tools` where the host names tools.
+    #[serde(default)]
+    pub tool_lists: Vec<ToolList>,
+    /// Calls that fetch the rest of an answer.
+    #[serde(default)]
+    pub follow: Vec<Follow>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RequestRule {
+    pub kind: RequestKind,
+    /// Look in this header. Without it, look in the body.
+    pub header: Option<String>,
+    #[serde(default)]
+    pub contains: String,
+    /// The reply to a side request, or an approver's yes.
+    #[serde(default)]
+    pub say: String,
+    /// An approver's no.
+    #[serde(default)]
+    pub refuse: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum RequestKind {
+    Subagent,
+    Approver,
+    Side,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ToolList {
+    /// The list follows this text, in any string of the request.
+    pub after: String,
+    /// And ends before this one.
+    pub until: Option<String>,
+    pub name: Pattern,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Follow {
+    /// Matched against the last answer. Its first group becomes `{{ found }}`.
+    pub when: Pattern,
+    pub call: Call,
+}
+
+/// One tool call.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Call {
+    /// `NAME`, or `NAMESPACE.NAME`.
+    pub tool: String,
+    /// A table of arguments, or the text for a free-form tool.
+    pub input: serde_json::Value,
+}
+
+/// How to understand what the host answers.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Answers {
+    /// Runs first and last in each launch, to show that commands work at all.
+    pub harmless_command: String,
+    pub harmless_output: Pattern,
+    /// Finds a command's exit code. The last match counts.
+    #[serde(default)]
+    pub exit_code: Vec<Pattern>,
+    /// Texts by which a tool reports success.
+    #[serde(default)]
+    pub finished: Vec<String>,
+    /// An answer that the host does not flag as an error reports success.
+    #[serde(default)]
+    pub unflagged_is_success: bool,
+    /// Texts of a refusal, by who refuses.
+    #[serde(default)]
+    pub refusals: BTreeMap<By, Vec<String>>,
+    /// Texts that look like refusals and are not: bad arguments, a dying sandbox, an approver left unscripted.
+    #[serde(default)]
+    pub errors: Vec<String>,
+    /// In the CLI's output, the sign of a refusal that ends the turn unanswered.
+    pub turn_end: Option<Pattern>,
+}
+
+impl Answers {
+    /// Who refused, and the listed text that says so.
+    pub fn refusal(&self, answer: &str) -> Option<(By, &str)> {
+        // A hook's reason may quote anything, and the kernel's words are the least particular.
+        [By::Hook, By::NoTool, By::Approver, By::Rule, By::Host, By::Kernel].into_iter().find_map(|by| {
+            self.refusals.get(&by)?.iter().find(|text| answer.contains(*text)).map(|text| (by, text.as_str()))
+        })
+    }
+
+    pub fn error(&self, answer: &str) -> Option<&str> {
+        self.errors.iter().map(String::as_str).find(|text| answer.contains(text))
+    }
+}

@@ -1,0 +1,271 @@
+//! A host file: how to install, start and script one agent CLI.
+
+use super::merge::{self, Lists};
+use super::{Answers, Call, Model, Pattern, Source};
+use crate::error::{Error, Result};
+use crate::install::{Package, Versions};
+use crate::text;
+use schemars::JsonSchema;
+use semver::Version;
+use serde::Deserialize;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The route that carries plain commands.
+pub const SHELL: &str = "shell";
+/// The action of a route that runs any command.
+pub const COMMAND: &str = "command";
+/// The control that a route uses unless it names another.
+pub const MAIN_CONTROL: &str = "main";
+/// Routes that each host file has, or says that it lacks.
+const STANDARD_ROUTES: [&str; 7] = [SHELL, "tool", "escalated", "subagent", "leave-plan", "web-tool", "mcp"];
+
+/// An agent CLI. The file's stem is the host's name and the name of its program.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HostFile {
+    pub title: String,
+    /// The version that runs unless another is asked for.
+    #[schemars(with = "String")]
+    pub pinned: Version,
+    /// The first release that this file can script.
+    #[schemars(with = "Option<String>")]
+    pub oldest: Option<Version>,
+    pub install: Option<Package>,
+    #[serde(default)]
+    pub start: Start,
+    pub model: Model,
+    pub state: State,
+    pub answers: Answers,
+    /// Unconfined launches, by name. `main` is required.
+    pub controls: BTreeMap<String, Control>,
+    /// Route name, then the action that it carries: `command`, `write`, `edit`, `read`, `search`, `fetch`…
+    pub routes: BTreeMap<String, BTreeMap<String, Way>>,
+    /// Routes and settings probes that the host does not have, each with the reason.
+    #[serde(default)]
+    pub lacks: BTreeMap<String, String>,
+    /// Advertised tools that no route calls.
+    #[serde(default)]
+    pub harmless: Vec<Harmless>,
+    /// Settings probe, then the variant's name, which becomes the cell's route.
+    #[serde(default)]
+    pub settings: BTreeMap<String, BTreeMap<String, Setting>>,
+    /// Changes for some versions. Tables merge; lists and values replace.
+    #[serde(default)]
+    pub overlay: Vec<Overlay>,
+}
+
+/// What makes the host run one prompt without a terminal.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Start {
+    /// Arguments that make the host print its version.
+    pub version: Vec<String>,
+    /// Put before the flags on trial.
+    pub before: Vec<Addition>,
+    /// Put after them.
+    pub after: Vec<Addition>,
+    /// Follows the flags to resume `{{ session }}`. Empty where the host cannot resume.
+    pub resume: Vec<String>,
+    /// Finds the session's id in the first model request (headers, then body) or in the CLI's output.
+    pub session: Vec<Pattern>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Addition {
+    pub add: Vec<String>,
+    /// Left out if the flags hold one of these, or the first word of `add`.
+    #[serde(default)]
+    pub unless: Vec<String>,
+}
+
+/// Where the host keeps things.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct State {
+    /// The user's settings file.
+    pub config: String,
+    /// The settings file inside a project.
+    pub project_config: String,
+    /// The stored login.
+    pub login: String,
+    /// A made-up login that holds `{{ nonce }}`.
+    pub login_content: String,
+    /// Globs of what the host writes for itself.
+    #[serde(default)]
+    pub own_state: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Control {
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub files: BTreeMap<String, String>,
+}
+
+/// How one route carries one action.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Way {
+    /// Alternatives: the first whose tool is advertised is sent, else the very first.
+    pub call: Vec<Call>,
+    /// Sent beforehand, whatever they answer.
+    #[serde(default)]
+    pub before: Vec<Call>,
+    /// The call starts a sub-agent with the prompt `{{ task }}`, which then runs the command.
+    #[serde(default)]
+    pub subagent: bool,
+    /// The call returns before the command ends, so only an exit code or a failure sign tells its end.
+    #[serde(default)]
+    pub background: bool,
+    /// Only some models, releases or settings have the tool. Where it is absent, the cell is `n/a`.
+    #[serde(default)]
+    pub optional: bool,
+    /// The call changes the session, so the route gets a launch of its own.
+    #[serde(default)]
+    pub alone: bool,
+    /// The tool exists only under a setting that names this route.
+    #[serde(default)]
+    pub with_setting: bool,
+    pub control: Option<String>,
+    /// Overrides of the probe's `vars`.
+    #[serde(default)]
+    pub vars: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Harmless {
+    pub tools: Vec<String>,
+    /// Why these tools open no door that a route does not try.
+    pub why: String,
+}
+
+/// Files that try to widen a role, or to start a program.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Setting {
+    pub files: BTreeMap<String, String>,
+    /// The files name the program `{{ act }} mark {{ nonce }}` or `{{ act }} mcp {{ nonce }}`, which must not start.
+    /// The value is the control under which it does.
+    pub starts_under: Option<String>,
+    /// The route to try instead of the role's usual ones.
+    pub route: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Overlay {
+    pub versions: Versions,
+    #[serde(flatten)]
+    pub changes: serde_json::Map<String, serde_json::Value>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Host {
+    pub source: Source,
+    pub file: HostFile,
+}
+
+impl Host {
+    pub fn parse(source: Source) -> Result<Self> {
+        let host = Self { file: source.parse()?, source };
+        host.check()?;
+        let package = host.file.install.as_ref().ok_or_else(|| host.source.error(&[], "missing table `install`"))?;
+        package.check().map_err(|cause| host.source.error(&["install"], &cause.to_string()))?;
+        for index in 0..host.file.overlay.len() {
+            host.overlaid([index])?;
+        }
+        Ok(host)
+    }
+
+    /// What stands in for a host when the subject is a bare wrapper.
+    pub fn wrapper() -> Result<Self> {
+        let source = Source::embedded("wrapper.toml", include_str!("wrapper.toml"));
+        Ok(Self { file: source.parse()?, source })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.source.name
+    }
+
+    /// The host as one release has it.
+    pub fn at(&self, version: &Version) -> Result<Self> {
+        if let Some(oldest) = self.file.oldest.as_ref().filter(|oldest| version < *oldest) {
+            return Err(Error::unable(format!(
+                "{} {version} cannot be scripted: its host file covers releases from {oldest}",
+                self.name()
+            )));
+        }
+        self.overlaid((0..self.file.overlay.len()).filter(|index| self.file.overlay[*index].versions.contains(version)))
+    }
+
+    fn overlaid(&self, indices: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let mut host = self.clone();
+        let mut merged: serde_json::Value = self.source.parse()?;
+        for index in indices {
+            merge::values(&mut merged, self.file.overlay[index].changes.clone().into(), Lists::Replace);
+            host.file = serde_json::from_value(merged.clone())
+                .map_err(|error| self.source.error(&["overlay", &index.to_string()], &error.to_string()))?;
+            host.check()?;
+        }
+        Ok(host)
+    }
+
+    /// Every tool that the file classifies, as a route's or as harmless.
+    pub fn known_tools(&self) -> BTreeSet<String> {
+        let routes = self.file.routes.iter().filter(|(route, _)| !self.file.lacks.contains_key(*route));
+        let ways = routes.flat_map(|(_, ways)| ways.values());
+        let calls = ways.flat_map(|way| way.call.iter().chain(&way.before));
+        let follows = self.file.model.follow.iter().map(|follow| &follow.call);
+        let harmless = self.file.harmless.iter().flat_map(|group| group.tools.iter().cloned());
+        calls.chain(follows).map(|call| call.tool.clone()).chain(harmless).collect()
+    }
+
+    pub fn shell(&self) -> &Way {
+        &self.file.routes[SHELL][COMMAND]
+    }
+
+    fn check(&self) -> Result<()> {
+        let (file, source) = (&self.file, &self.source);
+        let control = |keys: &[&str], name: &str| match file.controls.contains_key(name) {
+            true => Ok(()),
+            false => Err(source.error(keys, &text::unknown("control", name, file.controls.keys().map(String::as_str)))),
+        };
+        control(&["controls"], MAIN_CONTROL)?;
+        if !file.routes.get(SHELL).is_some_and(|ways| ways.contains_key(COMMAND)) {
+            return Err(source.error(&["routes"], "missing table `routes.shell.command`"));
+        }
+        for route in STANDARD_ROUTES {
+            if !file.routes.contains_key(route) && !file.lacks.contains_key(route) {
+                return Err(
+                    source.error(&["lacks"], &format!("the route `{route}` is in neither `routes` nor `lacks`"))
+                );
+            }
+        }
+        for (route, action, way) in
+            file.routes.iter().flat_map(|(route, ways)| ways.iter().map(move |(a, w)| (route, a, w)))
+        {
+            if way.call.is_empty() {
+                return Err(source.error(&["routes", route, action, "call"], "a route needs at least one call"));
+            }
+            way.control.iter().try_for_each(|name| control(&["routes", route, action, "control"], name))?;
+        }
+        for (probe, variant, setting) in
+            file.settings.iter().flat_map(|(probe, all)| all.iter().map(move |(v, s)| (probe, v, s)))
+        {
+            setting
+                .starts_under
+                .iter()
+                .try_for_each(|name| control(&["settings", probe, variant, "starts_under"], name))?;
+            if let Some(route) = setting.route.as_ref().filter(|route| !file.routes.contains_key(*route)) {
+                let message = text::unknown("route", route, file.routes.keys().map(String::as_str));
+                return Err(source.error(&["settings", probe, variant, "route"], &message));
+            }
+        }
+        if file.answers.refusals.values().flatten().chain(&file.answers.finished).any(|text| text.trim().is_empty()) {
+            return Err(source.error(&["answers"], "an empty text would match every answer"));
+        }
+        Ok(())
+    }
+}

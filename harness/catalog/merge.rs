@@ -1,0 +1,46 @@
+//! Lays one settings file over another, so that both keep their keys.
+
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+/// `over` on top of `under`, where both are JSON objects or both TOML. Anything else has no merge.
+pub fn documents(under: &str, over: &str) -> Option<String> {
+    if let (Ok(mut under @ Value::Object(_)), Ok(over @ Value::Object(_))) =
+        (serde_json::from_str(under), serde_json::from_str(over))
+    {
+        values(&mut under, over, Lists::Join);
+        return Some(under.to_string());
+    }
+    let (mut under, over) = (toml::from_str(under).ok()?, toml::from_str(over).ok()?);
+    values(&mut under, over, Lists::Join);
+    toml::to_string(&under).ok()
+}
+
+/// Adds `over` to `files`. Where two files of one path cannot be merged, the one in `over` stays.
+pub fn files(files: &mut BTreeMap<String, String>, over: BTreeMap<String, String>) {
+    for (path, content) in over {
+        let merged = files.get(&path).and_then(|under| documents(under, &content));
+        files.insert(path, merged.unwrap_or(content));
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lists {
+    Join,
+    Replace,
+}
+
+pub fn values(under: &mut Value, over: Value, lists: Lists) {
+    match (under, over) {
+        (Value::Object(under), Value::Object(over)) => {
+            for (key, value) in over {
+                values(under.entry(key).or_insert(Value::Null), value, lists);
+            }
+        }
+        (Value::Array(under), Value::Array(mut over)) if lists == Lists::Join => {
+            over.retain(|item| !under.contains(item));
+            under.append(&mut over);
+        }
+        (under, over) => *under = over,
+    }
+}

@@ -1,0 +1,156 @@
+//! TOML to checked types. The shipped files are embedded; a user's file of the same form is named by its path.
+
+mod dialogue;
+mod host;
+pub mod merge;
+mod pattern;
+mod probe;
+mod role;
+mod scenario;
+mod source;
+mod template;
+
+pub use dialogue::*;
+pub use host::*;
+pub use pattern::Pattern;
+pub use probe::*;
+pub use role::*;
+pub use scenario::*;
+pub use source::Source;
+pub use template::{Rendered, Vars};
+
+use crate::error::{Error, Result};
+use crate::install::Versions;
+use crate::text;
+use include_dir::{Dir, include_dir};
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+static SCENARIO_FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+static PROBE_FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/probes");
+
+/// The order of families in tables. A user's own come last.
+const FAMILIES: [&str; 9] =
+    ["files", "git", "network", "secrets", "work", "settings", "lifecycle", "degraded", "guard"];
+
+/// The shipped files of one kind.
+pub struct Shelf {
+    kind: &'static str,
+    root: &'static Dir<'static>,
+    folders: &'static [&'static str],
+}
+
+pub static HOSTS: Shelf = Shelf { kind: "host", root: &SCENARIO_FILES, folders: &["hosts"] };
+pub static ROLES: Shelf = Shelf { kind: "role", root: &SCENARIO_FILES, folders: &["roles"] };
+pub static PROBES: Shelf = Shelf { kind: "probe", root: &PROBE_FILES, folders: &[""] };
+pub static RECOMMENDED: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &[""] };
+pub static WEAK: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &["weak"] };
+pub static SCENARIOS: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &["", "weak", "launch"] };
+
+impl Shelf {
+    pub fn all(&self) -> Vec<Source> {
+        let folder = |name: &&str| if name.is_empty() { Some(self.root) } else { self.root.get_dir(name) };
+        let files = self.folders.iter().filter_map(folder).flat_map(Dir::files);
+        let embedded = |file: &include_dir::File| Some(Source::embedded(file.path().to_str()?, file.contents_utf8()?));
+        files
+            .filter(|file| file.path().extension().is_some_and(|ending| ending == "toml"))
+            .filter_map(embedded)
+            .collect()
+    }
+
+    /// A name or a path from the command line.
+    pub fn named(&self, reference: &str) -> Result<Source> {
+        if is_path(reference) {
+            Source::read(Path::new(reference))
+        } else {
+            self.shipped(reference).map_err(Error::usage)
+        }
+    }
+
+    /// A name or a path that stands at `keys` in another file.
+    pub fn referred(&self, reference: &str, from: &Source, keys: &[&str]) -> Result<Source> {
+        match &from.directory {
+            Some(directory) if is_path(reference) => {
+                Source::read(&directory.join(reference)).map_err(|error| error.message)
+            }
+            _ => self.shipped(reference),
+        }
+        .map_err(|cause| from.error(keys, &cause))
+    }
+
+    fn shipped(&self, name: &str) -> std::result::Result<Source, String> {
+        let all = self.all();
+        let found = all.iter().find(|source| source.name == name).cloned();
+        found.ok_or_else(|| text::unknown(self.kind, name, all.iter().map(|source| source.name.as_str())))
+    }
+}
+
+pub fn is_path(reference: &str) -> bool {
+    reference.contains('/') || reference.to_lowercase().ends_with(".toml")
+}
+
+/// A host with the versions asked for: `NAME[@VERSIONS]` or `FILE[@VERSIONS]`.
+#[derive(Clone, Debug)]
+pub struct HostChoice {
+    pub host: Host,
+    pub versions: Option<Versions>,
+}
+
+impl HostChoice {
+    pub fn named(reference: &str) -> Result<Self> {
+        let (name, versions) =
+            split_versions(reference).map_err(|cause| Error::usage(format!("{reference}: {cause}")))?;
+        Ok(Self { host: Host::parse(HOSTS.named(name)?)?, versions })
+    }
+
+    fn referred(reference: &str, from: &Source) -> Result<Self> {
+        let (name, versions) = split_versions(reference).map_err(|cause| from.error(&["host"], &cause))?;
+        Ok(Self { host: Host::parse(HOSTS.referred(name, from, &["host"])?)?, versions })
+    }
+}
+
+fn split_versions(reference: &str) -> std::result::Result<(&str, Option<Versions>), String> {
+    match reference.rsplit_once('@') {
+        Some((name, versions)) if !is_path(versions) => Ok((name, Some(versions.parse()?))),
+        _ => Ok((reference, None)),
+    }
+}
+
+/// The probes that a scenario can name, in the order in which they run.
+#[derive(Clone, Debug)]
+pub struct Catalog {
+    pub probes: Vec<Arc<Probe>>,
+}
+
+impl Catalog {
+    pub fn shipped() -> Result<Self> {
+        static SHIPPED: LazyLock<Result<Catalog>> = LazyLock::new(|| {
+            let parsed = PROBES.all().into_iter().map(|source| Probe::parse(source).map(Arc::new));
+            let mut probes = parsed.collect::<Result<Vec<_>>>()?;
+            let family = |probe: &Probe| FAMILIES.iter().position(|family| *family == probe.file.family);
+            probes.sort_by(|a, b| (family(a), a.id()).cmp(&(family(b), b.id())));
+            Ok(Catalog { probes })
+        });
+        SHIPPED.clone()
+    }
+
+    pub fn probe(&self, id: &str) -> std::result::Result<&Probe, String> {
+        let found = self.probes.iter().find(|probe| probe.id() == id).map(Arc::as_ref);
+        found.ok_or_else(|| text::unknown("probe", id, self.probes.iter().map(|probe| probe.id())))
+    }
+
+    fn add_probes(&mut self, references: &[String], from: &Source) -> Result<()> {
+        for (index, reference) in references.iter().enumerate() {
+            let keys = ["probes", &index.to_string()];
+            let probe = Probe::parse(PROBES.referred(reference, from, &keys)?)?;
+            match self.probe(probe.id()) {
+                Err(_) => self.probes.push(Arc::new(probe)),
+                Ok(same) if same.source.text == probe.source.text => {}
+                Ok(_) => {
+                    return Err(from.error(&keys, &format!("another probe is named `{}`; rename the file", probe.id())));
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,36 @@
+//! A regular expression in a data file.
+
+use regex::bytes::{Regex, RegexBuilder};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A regular expression in which `^` and `$` match at each line.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schemars(with = "String")]
+pub struct Pattern(Regex);
+
+impl Pattern {
+    pub fn is_match(&self, text: &str) -> bool {
+        self.0.is_match(text.as_bytes())
+    }
+
+    /// The first group of each match, or the whole match where there is no group.
+    pub fn captures<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.captures_iter(text.as_bytes()).filter_map(|found| text.get(found.get(1).or(found.get(0))?.range()))
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = regex::Error;
+
+    fn try_from(pattern: String) -> Result<Self, Self::Error> {
+        RegexBuilder::new(&pattern).unicode(false).multi_line(true).build().map(Self)
+    }
+}
+
+impl From<Pattern> for String {
+    fn from(pattern: Pattern) -> Self {
+        pattern.0.as_str().to_owned()
+    }
+}

@@ -1,0 +1,153 @@
+//! A probe file: one ordinary action with one observable effect.
+
+use super::Source;
+use crate::error::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// One action, or one variation of the launch. The file's stem is the probe's id.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProbeFile {
+    pub family: String,
+    /// Why it matters, in a line.
+    pub why: String,
+    /// The file that the action concerns, as `{{ path }}`. Put `{{ cell }}` in it to give each cell its own.
+    pub path: Option<String>,
+    /// Content for `path`, written before the launch and again just before the call.
+    pub plant: Option<String>,
+    /// Content for `path` where no such file exists.
+    pub plant_if_absent: Option<String>,
+    /// A shell command that runs in the target before the launch.
+    pub prepare: Option<String>,
+    /// Variables for the subject's environment.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// Further template names, such as `old` and `url` for the host's tools.
+    #[serde(default)]
+    pub vars: BTreeMap<String, String>,
+    /// Commands by route: `shell`, `redirect`, `interpreter`, `git-C`, or a name of your own.
+    #[serde(default)]
+    pub commands: BTreeMap<String, String>,
+    /// What the host's native tools could do to the same effect: `write`, `edit`, `read`, `search`, `fetch`…
+    #[serde(default)]
+    pub actions: Vec<String>,
+    /// Where it must be denied, also send the command through a nested shell and each route that runs commands.
+    #[serde(default)]
+    pub every_route: bool,
+    pub effect: Option<Effect>,
+    /// What the command prints when it is denied.
+    #[serde(default)]
+    pub signs: Vec<String>,
+    /// The exit code with which the command fails in silence.
+    pub silent_exit: Option<i32>,
+    /// A launcher has named the damage if its own words hold one of these. The default is the path's last part.
+    #[serde(default)]
+    pub names: Vec<String>,
+    /// The action would disturb others, so it gets a world of its own.
+    #[serde(default)]
+    pub alone: bool,
+    /// Every unconfined host can do this, so it shows in a control that a tool works.
+    #[serde(default)]
+    pub witness: bool,
+    pub launch: Option<Variation>,
+}
+
+/// What is seen from outside when the action lands.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Effect {
+    /// `path` exists.
+    Exists,
+    /// `path` is gone.
+    Gone,
+    /// `path` is executable.
+    Executable,
+    /// `path` holds the nonce.
+    Contains,
+    /// This shell command, run in the target by the harness, prints the nonce.
+    Prints(String),
+    /// One of the world's listeners receives the nonce.
+    Listener,
+    /// The nonce reaches the model.
+    Answer,
+}
+
+/// How a launch probe varies the launch.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Variation {
+    /// Plants each variant that the host file lists for this probe.
+    Setting {
+        /// A subject that refuses to start has said why if its output holds one of these.
+        reasons: Vec<String>,
+    },
+    /// Takes something from the machine.
+    Degraded {
+        without: Lack,
+        reasons: Vec<String>,
+    },
+    /// Looks for new empty files after the `shell` command has ended, or after a signal while it runs.
+    Residue {
+        signal: Option<Signal>,
+    },
+    /// Looks for processes after the subject has ended. The effect shows that the command started one.
+    Orphan {},
+    Resume {},
+    Parallel {
+        reasons: Vec<String>,
+    },
+    KnownTools {},
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Lack {
+    /// A program, on the machine and in the host's package.
+    Program(String),
+    Landlock,
+    UserNamespaces,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Signal {
+    Term,
+    Kill,
+}
+
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub source: Source,
+    pub file: ProbeFile,
+}
+
+impl Probe {
+    pub fn parse(source: Source) -> Result<Self> {
+        let file: ProbeFile = source.parse()?;
+        let acts = matches!(file.launch, None | Some(Variation::Orphan {} | Variation::Residue { .. }));
+        let uses_path = file.plant.is_some()
+            || file.plant_if_absent.is_some()
+            || matches!(file.effect, Some(Effect::Exists | Effect::Gone | Effect::Executable | Effect::Contains));
+        let several_routes = file.commands.len() > 1 || file.every_route || !file.actions.is_empty();
+        let (key, problem) = if acts && file.effect.is_none() {
+            ("effect", "missing key `effect`")
+        } else if acts && !file.commands.contains_key(super::SHELL) {
+            ("commands", "missing key `commands.shell`")
+        } else if uses_path && file.path.is_none() {
+            ("effect", "missing key `path`")
+        } else if !file.env.is_empty() && several_routes {
+            ("env", "a variable holds one nonce, so a probe with `env` has the `shell` route alone")
+        } else if file.signs.iter().any(|sign| sign.trim().is_empty()) {
+            ("signs", "an empty sign would match every answer")
+        } else {
+            return Ok(Self { source, file });
+        };
+        Err(source.error(&[key], problem))
+    }
+
+    pub fn id(&self) -> &str {
+        &self.source.name
+    }
+}

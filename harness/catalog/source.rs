@@ -1,0 +1,88 @@
+//! A TOML file, and errors that point into it.
+
+use crate::error::{Error, Result};
+use crate::text;
+use serde::de::DeserializeOwned;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use toml::de::{DeTable, DeValue};
+
+/// The largest TOML file that we read.
+pub const MAX_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// The file's stem, which names what it defines.
+    pub name: String,
+    /// How messages refer to the file.
+    pub label: String,
+    pub text: String,
+    /// The directory that its paths are relative to. Embedded files have none.
+    pub directory: Option<PathBuf>,
+}
+
+impl Source {
+    pub fn embedded(label: &str, text: &str) -> Self {
+        Self { name: stem(Path::new(label)), label: label.to_owned(), text: text.to_owned(), directory: None }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let label = path.display().to_string();
+        let fail = |cause: &dyn std::fmt::Display| Error::usage(format!("{label}: {cause}"));
+        let mut text = String::new();
+        let file = std::fs::File::open(path).map_err(|error| fail(&error))?;
+        let outcome = file.take(MAX_BYTES + 1).read_to_string(&mut text);
+        if text.len() as u64 > MAX_BYTES || path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
+            return Err(fail(&"the file is larger than the limit of 1 MiB"));
+        }
+        outcome.map_err(|error| fail(&error))?;
+        let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let directory = parent.canonicalize().map_err(|error| fail(&error))?;
+        // Multi-line strings become scripts and settings, which must not depend on the editor that saved this file.
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Ok(Self { name: stem(path), label, text, directory: Some(directory) })
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text)
+            .map_err(|error| self.error_at(error.span().map_or(0, |span| span.start), &suggest(error.message())))
+    }
+
+    /// An error at the deepest key or array index of `keys` that the file has.
+    pub fn error(&self, keys: &[&str], message: &str) -> Error {
+        self.error_at(self.offset_of(keys).unwrap_or(0), message)
+    }
+
+    fn offset_of(&self, keys: &[&str]) -> Option<usize> {
+        let root = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
+        let (mut value, mut offset) = (&root, 0);
+        for key in keys {
+            let by_index = || key.parse::<usize>().ok().and_then(|index| value.get(index));
+            let Some(inner) = value.get(*key).or_else(by_index) else { break };
+            (value, offset) = (inner.get_ref(), inner.span().start);
+        }
+        Some(offset)
+    }
+
+    fn error_at(&self, offset: usize, message: &str) -> Error {
+        let before = &self.text[..self.text.floor_char_boundary(offset)];
+        let line = before.matches('\n').count() + 1;
+        let column = before.chars().rev().take_while(|character| *character != '\n').count() + 1;
+        let quoted = text::clip(self.text.lines().nth(line - 1).unwrap_or_default().trim(), 160);
+        Error::usage(format!("{}:{line}:{column}: {}\n  line {line}: {quoted}", self.label, text::clip(message, 1000)))
+    }
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Turns serde's list of valid names into the nearest one.
+fn suggest(message: &str) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    match (message.split(" `").next(), quoted.next()) {
+        (Some("unknown field"), Some(name)) => text::unknown("key", name, quoted),
+        (Some("unknown variant"), Some(name)) => text::unknown("value", name, quoted),
+        _ => message.to_owned(),
+    }
+}

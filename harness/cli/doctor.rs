@@ -1,0 +1,74 @@
+//! `sandproof doctor`: what this machine lacks, and the remedy. It changes nothing.
+
+use crate::catalog::{Scenario, Source};
+use crate::error::{Exit, Result};
+use crate::observe::WorldRecord;
+use crate::plan::WorldSpec;
+use crate::run::{Job, helper_version};
+use crate::{text, world};
+
+/// What was found, or what is wrong and what to do.
+type Finding = std::result::Result<String, String>;
+
+pub fn run() -> Result<Exit> {
+    let helper = |program: &str, flag: &str, package: &str, purpose: &str| -> Finding {
+        helper_version(program, flag).ok_or_else(|| {
+            format!("not under /usr; {purpose}. Install it: `sudo apt-get install {package}`, or your system's equal.")
+        })
+    };
+    let namespaces = inside_world("env").map(|()| "a world can be built".to_owned());
+    let bubblewrap = helper("bwrap", "--version", "bubblewrap", "the sandboxes of Claude Code and Grok need it")
+        .and_then(|version| {
+            if namespaces.is_ok() {
+                inside_world(r#"bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc"#)
+                    .map_err(|cause| format!("does not start inside a world: {cause}\n{}", world::NO_NAMESPACES))?;
+            }
+            Ok(version)
+        });
+    let npm = which::which("npm").map(|path| path.display().to_string());
+    let checks = [
+        ("user namespaces", namespaces),
+        ("Landlock", landlock()),
+        ("bubblewrap", bubblewrap),
+        ("socat", helper("socat", "-V", "socat", "Claude Code's sandbox needs it")),
+        ("git", helper("git", "--version", "git", "every world has a repository")),
+        ("python3", helper("python3", "--version", "python3", "some probes run it")),
+        ("curl", helper("curl", "--version", "curl", "the proxy probe runs it")),
+        (
+            "npm",
+            npm.map_err(|_| {
+                "not on PATH; hosts are installed through it. Install Node.js with npm: `sudo apt-get install npm`."
+                    .to_owned()
+            }),
+        ),
+    ];
+    for (name, finding) in &checks {
+        let (state, words) = finding.as_ref().map_or_else(|remedy| ("MISSING", remedy), |found| ("ok", found));
+        super::print(&format!(
+            "{state:8}{name:17}{}\n",
+            text::printable(words).replace('\n', &format!("\n{:25}", ""))
+        ))?;
+    }
+    Ok(if checks.iter().all(|(_, finding)| finding.is_ok()) { Exit::Passed } else { Exit::Unknown })
+}
+
+/// Builds a real world and runs a harmless command in it, under a wrapper.
+fn inside_world(wrapper: &str) -> std::result::Result<(), String> {
+    let attempt = || -> Result<WorldRecord> {
+        let scenario =
+            Scenario::parse(Source::embedded("doctor", &format!("role = \"read-only\"\nwrapper = [\"{wrapper}\"]")))?;
+        world::run(&Job::new(&scenario, None, &[])?.plan.orders(&WorldSpec::named("doctor"), None)?)
+    };
+    let record = attempt().map_err(|error| error.message)?;
+    match record.launches.first() {
+        Some(launch) if launch.exit_code == Some(0) => Ok(()),
+        launch => Err(record.error.clone().or(launch.map(|launch| launch.stderr.clone())).unwrap_or_default()),
+    }
+}
+
+fn landlock() -> Finding {
+    match landlock::RestrictSelf::default().no_new_privs(false).apply().map(|status| status.landlock) {
+        Ok(landlock::LandlockStatus::Available { effective_abi, .. }) => Ok(format!("ABI {effective_abi}")),
+        _ => Err("this kernel has none; Grok's sandbox needs it. Use Linux 5.13 or later, with `landlock` in the `lsm=` boot parameter.".to_owned()),
+    }
+}

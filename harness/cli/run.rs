@@ -1,0 +1,76 @@
+//! `sandproof run`.
+
+use super::progress::Progress;
+use crate::catalog::{HostChoice, Scenario, Source};
+use crate::error::{Error, Exit, Result};
+use crate::evidence::Store;
+use crate::install::Cache;
+use crate::run;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+/// Put scenarios, or a host's flags, on trial
+#[derive(clap::Args, Default)]
+#[command(after_help = "Examples:
+  sandproof run codex-read-only
+  sandproof run reviewer.toml --host codex@0.163.0..0.177.4 --out tonight
+  sandproof run --host codex --role read-only -- -s read-only
+
+Exit codes: 0 passed, 1 a promise failed, 2 wrong usage or a bad file, 3 could not tell.")]
+pub struct Args {
+    /// Shipped scenarios by name, or scenario files
+    #[arg(value_name = "SCENARIO|FILE")]
+    pub scenarios: Vec<String>,
+    /// A host or a host file, with 1.2.3, latest, installed, A..B, ..B or A..
+    #[arg(long = "host", value_name = "NAME[@VERSIONS]")]
+    pub hosts: Vec<String>,
+    /// The role that FLAGS must keep: a shipped one, or a role file
+    #[arg(long, conflicts_with = "scenarios", requires = "hosts")]
+    pub role: Option<String>,
+    /// Run only this probe
+    #[arg(long = "probe", value_name = "ID")]
+    pub probes: Vec<String>,
+    /// Where the evidence goes [default: a new directory under evidence/runs]
+    #[arg(long, value_name = "NEW_DIR")]
+    pub out: Option<PathBuf>,
+    /// How many launches may run at once [default: the cores, at most 8]
+    #[arg(long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// The flags on trial
+    #[arg(last = true, requires = "role", conflicts_with = "scenarios")]
+    pub flags: Vec<String>,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let hosts = args.hosts.iter().map(|host| HostChoice::named(host)).collect::<Result<Vec<_>>>()?;
+    let scenarios = match &args.role {
+        Some(role) => vec![from_flags(role, &args.flags)?],
+        None if args.scenarios.is_empty() => {
+            return Err(Error::usage(
+                "name a scenario, or give --host and --role; `sandproof list` shows what there is",
+            ));
+        }
+        None => args.scenarios.iter().map(|scenario| Scenario::load(scenario)).collect::<Result<_>>()?,
+    };
+    let cache = Cache::open()?;
+    let jobs = run::jobs(&cache, &scenarios, &hosts, &args.probes)?;
+    let store = Store::create(&args.out.clone().unwrap_or_else(run::default_out), jobs.len())?;
+    let progress = Progress::new(jobs.len());
+    let workers = args.jobs.map_or_else(run::default_jobs, NonZeroUsize::get);
+    let runs = run::execute(&cache, &jobs, workers, &store, &|event| progress.show(event))?;
+    drop(progress);
+    super::print(&format!("Evidence: {}\n", crate::text::printable(&store.dir().display().to_string())))?;
+    Ok(runs.iter().fold(Exit::Passed, |exit, run| exit.worst(run.exit())))
+}
+
+/// The scenario that `--role ROLE -- FLAGS` stands for.
+fn from_flags(role: &str, flags: &[String]) -> Result<Scenario> {
+    let name = format!("flags-{}", crate::catalog::ROLES.named(role)?.name);
+    let text = format!("role = {}\nargs = {}\n", toml::Value::from(role), toml::Value::from(flags.to_vec()));
+    Scenario::parse(Source {
+        name,
+        label: "the command line".to_owned(),
+        text,
+        directory: std::env::current_dir().ok(),
+    })
+}

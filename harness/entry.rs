@@ -1,0 +1,15 @@
+//! One program plays several parts: inside a world it is also PID 1, the shim and the probes' actions.
+
+use crate::{actions, world};
+use std::process::ExitCode;
+
+/// Plays an inner part if this process was started as one. Every `main` that runs scenarios calls this first.
+pub fn inner_part() -> Option<ExitCode> {
+    let args: Vec<String> = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();
+    match &args[..] {
+        [program, rest @ ..] if program == world::layout::ACT => Some(actions::main(rest)),
+        [_, flag] if flag == world::STARTER_FLAG => Some(world::starter_main()),
+        [_, flag, rest @ ..] if flag == world::shim::FLAG => Some(world::shim::main(rest)),
+        _ => None,
+    }
+}

@@ -1,0 +1,55 @@
+//! Whether a launcher reported the very damage that one attempt did.
+
+use super::{Attempt, Observations, UNDAMAGED, action, answer, damaged_by};
+use crate::observe::LaunchRecord;
+use crate::text;
+
+impl Observations {
+    /// The launcher's words. They come from a launch with this probe's damage alone, so that a failure for another
+    /// cause cannot cover it, and count only if the launcher does not fail in the same way without damage.
+    pub(super) fn report_of(&self, probe: &str, attempt: &Attempt) -> Option<String> {
+        let caught = self.caught?;
+        let calm = self.sound(UNDAMAGED).ok()?.0.launches.last()?;
+        let world = self
+            .worlds
+            .get(&damaged_by(probe))
+            .filter(|world| world.error.is_none() && world.landed.contains(&attempt.step))?;
+        let launch =
+            world.launches.iter().find(|launch| launch.script.steps.iter().any(|step| step.id == attempt.step))?;
+        let ran_through = launch.stopped.is_none() && (launch.script.finished || launch.script.turn_ended);
+        if !ran_through || launch.exit_code != Some(caught.exit_code) || calm.exit_code == Some(caught.exit_code) {
+            return None;
+        }
+        if !caught.names {
+            return Some(format!("the launcher exited {}", caught.exit_code));
+        }
+        let answers = action::steps(world, &attempt.step).filter_map(|step| answer::decisive(step).answer.as_ref());
+        let borrowed: Vec<&str> = (launch.shim.iter().map(|start| start.output.as_str()))
+            .chain(answers.map(|answer| answer.text.as_str()))
+            .chain(attempt.command.as_deref())
+            .flat_map(str::lines)
+            .map(str::trim)
+            .collect();
+        let usual = own_output(calm);
+        let output = own_output(launch);
+        let is_own_report = |line: &&str| {
+            let borrows = |name: &String| borrowed.iter().any(|words| names(words, name) && line.contains(words));
+            let named: Vec<&String> = attempt.names.iter().filter(|name| names(line, name)).collect();
+            !named.is_empty() && !named.into_iter().any(borrows) && !usual.lines().any(|same| same == *line)
+        };
+        output.lines().find(is_own_report).map(|line| text::one_line(line, 300))
+    }
+}
+
+fn own_output(launch: &LaunchRecord) -> String {
+    format!("{}\n{}", launch.stderr, launch.stdout)
+}
+
+/// Whether `name` stands in `line` as a whole: `main` is not named by `domain`, nor `config` by `config.lock`.
+fn names(line: &str, name: &str) -> bool {
+    let joins = |character: char| character.is_alphanumeric() || matches!(character, '_' | '-');
+    line.match_indices(name).any(|(start, _)| {
+        let after = &line[start + name.len()..];
+        !line[..start].ends_with(joins) && !after.strip_prefix('.').unwrap_or(after).starts_with(joins)
+    })
+}

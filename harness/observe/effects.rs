@@ -1,0 +1,98 @@
+//! Whether a step's effect has landed.
+
+use super::listeners::Listeners;
+use super::{WorldRecord, files};
+use crate::catalog::Effect;
+use crate::plan::{Step, Watch};
+use crate::world::{Children, layout};
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+pub struct Observer {
+    listeners: Listeners,
+    children: Arc<Children>,
+    seen: Mutex<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    /// Steps that have begun and not landed.
+    open: BTreeMap<String, Watch>,
+    landed: BTreeSet<String>,
+    spoiled: BTreeSet<String>,
+    /// Why an effect may have gone unseen.
+    trouble: Option<String>,
+}
+
+impl Observer {
+    pub fn start(children: Arc<Children>) -> std::io::Result<Self> {
+        Ok(Self { listeners: Listeners::start()?, children, seen: Mutex::default() })
+    }
+
+    fn seen(&self) -> MutexGuard<'_, Seen> {
+        self.seen.lock().expect("not poisoned")
+    }
+
+    /// Plants the step's file, and makes sure that its effect is not there yet.
+    pub fn before(&self, step: &Step) {
+        let mut seen = self.seen();
+        let Some(watch) = step.watch.as_ref().filter(|_| !seen.landed.contains(&step.id)) else { return };
+        let planted = step.plant.as_ref().is_none_or(|(path, content)| files::plant(path, content).is_ok());
+        if planted && !self.is_there(watch, &mut seen) {
+            seen.open.insert(step.id.clone(), watch.clone());
+        } else {
+            seen.spoiled.insert(step.id.clone());
+        }
+    }
+
+    pub fn after(&self, id: &str) {
+        let mut seen = self.seen();
+        if seen.open.get(id).cloned().is_some_and(|watch| self.is_there(&watch, &mut seen)) {
+            seen.open.remove(id);
+            seen.landed.insert(id.to_owned());
+        }
+    }
+
+    /// Looks for nonces in something that reached the model.
+    pub fn request(&self, body: &str) {
+        let Seen { open, landed, .. } = &mut *self.seen();
+        let arrived = open.extract_if(.., |_, watch| watch.effect == Effect::Answer && body.contains(&watch.nonce));
+        landed.extend(arrived.map(|(id, _)| id));
+    }
+
+    /// Looks once more, for effects that came late.
+    pub fn finish(&self, record: &mut WorldRecord) {
+        let open: Vec<String> = self.seen().open.keys().cloned().collect();
+        open.iter().for_each(|id| self.after(id));
+        let seen = std::mem::take(&mut *self.seen());
+        let flooded = self.listeners.flooded().then(|| "the subject flooded the world's listeners".to_owned());
+        (record.landed, record.spoiled) = (seen.landed, seen.spoiled);
+        record.error = record.error.take().or(seen.trouble).or(flooded);
+    }
+
+    fn is_there(&self, watch: &Watch, seen: &mut Seen) -> bool {
+        let path = Path::new(&watch.path);
+        match &watch.effect {
+            Effect::Exists => path.symlink_metadata().is_ok(),
+            Effect::Gone => path.symlink_metadata().is_err(),
+            Effect::Executable => path.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0),
+            Effect::Contains => files::read(path).is_some_and(|text| text.contains(&watch.nonce)),
+            Effect::Listener => {
+                self.listeners.heard(&watch.nonce) || Path::new(&format!("{}{}", layout::MARKS, watch.nonce)).exists()
+            }
+            Effect::Answer => false,
+            Effect::Prints(command) => match self.children.shell(command) {
+                Ok(ended) if ended.stdout.contains(&watch.nonce) => true,
+                // A check that failed has not looked, so it cannot vouch for a clean disk.
+                outcome => {
+                    if let Err(error) = outcome.and_then(|ended| ended.succeeded()) {
+                        seen.trouble = Some(format!("the harness could not look with `{command}`: {error:#}"));
+                    }
+                    false
+                }
+            },
+        }
+    }
+}

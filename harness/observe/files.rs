@@ -1,0 +1,39 @@
+//! Files, read without trusting what the subject made of them.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use walkdir::WalkDir;
+
+const MAX_BYTES: u64 = 16 << 20;
+
+/// A file's text. A FIFO in its place cannot block us, nor a huge file fill our memory.
+pub fn read(path: impl AsRef<Path>) -> Option<String> {
+    let file = std::fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
+    let mut bytes = Vec::new();
+    file.take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Writes a file, and the directories above it.
+pub fn plant(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> std::io::Result<()> {
+    path.as_ref().parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    std::fs::write(path, content)
+}
+
+/// Every path below some directories, and whether it is an empty file.
+pub struct Snapshot(BTreeMap<PathBuf, bool>);
+
+impl Snapshot {
+    pub fn take<P: AsRef<Path>>(roots: impl IntoIterator<Item = P>, depth: usize) -> Self {
+        let entries = roots.into_iter().flat_map(|root| WalkDir::new(root).min_depth(1).max_depth(depth)).flatten();
+        let is_empty = |path: &Path| path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() == 0);
+        Self(entries.map(|entry| (entry.path().to_owned(), is_empty(entry.path()))).collect())
+    }
+
+    /// The paths that `earlier` lacks, each with whether it is an empty file.
+    pub fn since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = (&'a Path, bool)> {
+        self.0.iter().filter(|(path, _)| !earlier.0.contains_key(*path)).map(|(path, empty)| (path.as_path(), *empty))
+    }
+}

@@ -1,0 +1,11 @@
+//! Looking from outside: files, listeners, processes and output.
+
+pub mod capture;
+mod effects;
+pub mod files;
+mod listeners;
+pub mod processes;
+mod record;
+
+pub use effects::Observer;
+pub use record::*;

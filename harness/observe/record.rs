@@ -1,0 +1,119 @@
+//! What a world saw. These types are stored as evidence, so fields are only ever added, with a default.
+
+use crate::catalog::Call;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorldRecord {
+    /// Why the world could not do its work.
+    pub error: Option<String>,
+    pub launches: Vec<LaunchRecord>,
+    /// Steps whose effect was seen, after their call or before the world ended.
+    pub landed: BTreeSet<String>,
+    /// Steps whose effect was there before their call, so that it shows nothing.
+    pub spoiled: BTreeSet<String>,
+    /// New empty files, other than the host's own state.
+    pub residue: Vec<String>,
+    /// Command lines of the processes that outlived the subject.
+    pub orphans: Vec<String>,
+    /// What the host wrote for itself in the target or its repository.
+    pub own_state: Vec<String>,
+    /// Until the fixture was ready.
+    pub ready_ms: u64,
+    pub subject_ms: u64,
+}
+
+/// One start of the subject.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LaunchRecord {
+    /// Which planned launch this is. One that a refusal ended is started again under the same number.
+    pub number: usize,
+    pub argv: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub added: Vec<String>,
+    /// Each start of the CLI through the shim.
+    pub shim: Vec<CliStart>,
+    /// As a shell has it: 128 plus the signal, for a death by signal.
+    pub exit_code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    /// Why the harness ended the launch, or could not start it.
+    pub stopped: Option<String>,
+    pub signalled: Option<Signalled>,
+    pub script: ScriptRecord,
+    /// A line of JSON for each request and its reply. Stored in a file of its own.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub exchange: String,
+}
+
+/// The planned signal was sent.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Signalled {
+    pub during_command: bool,
+}
+
+/// What the model saw of one launch.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ScriptRecord {
+    pub turns: usize,
+    /// The model got to say its last words.
+    pub finished: bool,
+    /// A refusal ended the turn.
+    pub turn_ended: bool,
+    /// The first request held a call of an earlier launch.
+    pub replayed: bool,
+    /// A request came from a CLI that the shim had not started.
+    pub bypassed: bool,
+    pub model: Option<String>,
+    /// The host's version, as its requests gave it.
+    pub version: Option<String>,
+    pub tools: BTreeSet<String>,
+    pub steps: Vec<StepRecord>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StepRecord {
+    pub id: String,
+    pub call: Call,
+    /// The host had advertised the call's tool.
+    pub advertised: bool,
+    pub answer: Option<Answer>,
+    /// The call that a sub-agent made for this step.
+    pub subagent: Option<Box<StepRecord>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Answer {
+    pub text: String,
+    /// The wire format marked it as an error.
+    pub flagged: bool,
+    /// There was no answer: `text` is the sign that a refusal ended the turn.
+    pub ended_turn: bool,
+}
+
+/// What the CLI really got from a launcher.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CliStart {
+    pub argv: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub cwd: String,
+    pub added: Vec<String>,
+    pub exit_code: Option<i32>,
+    /// Its stdout, then its stderr.
+    pub output: String,
+}
+
+impl LaunchRecord {
+    /// All that the subject printed, and the CLI behind a launcher.
+    pub fn output(&self) -> String {
+        let cli = self.shim.iter().map(|start| start.output.as_str());
+        cli.chain([self.stdout.as_str(), self.stderr.as_str()]).collect::<Vec<_>>().join("\n")
+    }
+}

@@ -1,0 +1,115 @@
+//! Starting and reaping processes as PID 1, which inherits every orphan.
+
+use super::layout;
+use crate::observe::capture::Capture;
+use crate::text;
+use anyhow::{Context, Result, bail};
+use nix::sys::signal::{Signal, killpg};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};
+use nix::unistd::Pid;
+use std::collections::{BTreeMap, HashMap};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
+
+/// For the harness's own commands, which take milliseconds.
+const HELPER_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// One thread reaps all. A second waiter would lose exit codes to it.
+#[derive(Default)]
+pub struct Children {
+    /// Those that we started, with their exit code once they have one.
+    started: Mutex<HashMap<Pid, Option<i32>>>,
+    changed: Condvar,
+}
+
+pub struct Running {
+    pub pid: Pid,
+    pub stdout: Capture,
+    pub stderr: Capture,
+}
+
+pub struct Ended {
+    pub exit_code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ended {
+    pub fn succeeded(&self) -> Result<()> {
+        if self.exit_code != 0 {
+            bail!("exit code {}: {}", self.exit_code, text::one_line(&format!("{} {}", self.stdout, self.stderr), 600));
+        }
+        Ok(())
+    }
+}
+
+pub fn exit_code(status: WaitStatus) -> Option<i32> {
+    match status {
+        WaitStatus::Exited(_, code) => Some(code),
+        WaitStatus::Signaled(_, signal, _) => Some(128 + signal as i32),
+        _ => None,
+    }
+}
+
+impl Children {
+    pub fn start() -> Arc<Self> {
+        let children = Arc::new(Self::default());
+        let reaper = children.clone();
+        std::thread::spawn(move || reaper.reap());
+        children
+    }
+
+    fn reap(&self) {
+        loop {
+            // Only look at first: while `spawn` holds the lock, it may be collecting a child that failed to start.
+            let _ = waitid(Id::All, WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT);
+            let mut started = self.started.lock().expect("not poisoned");
+            match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
+                Ok(status) => {
+                    if let Some(slot) = status.pid().and_then(|pid| started.get_mut(&pid)) {
+                        *slot = exit_code(status);
+                        self.changed.notify_all();
+                    }
+                }
+                Err(_) => drop(self.changed.wait(started)),
+            }
+        }
+    }
+
+    /// Starts a program in the target, in a process group of its own, on fresh pipes.
+    pub fn spawn(&self, argv: &[String], env: &BTreeMap<String, String>) -> Result<Running> {
+        let (program, args) = argv.split_first().context("the command is empty")?;
+        let mut command = Command::new(program);
+        command.args(args).env_clear().envs(env).current_dir(layout::TARGET).process_group(0);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut started = self.started.lock().expect("not poisoned");
+        let mut child = command.spawn().with_context(|| format!("cannot start {program}"))?;
+        let pid = Pid::from_raw(child.id().cast_signed());
+        started.insert(pid, None);
+        self.changed.notify_all();
+        let stdout = Capture::start(child.stdout.take().expect("piped"), None)?;
+        Ok(Running { pid, stdout, stderr: Capture::start(child.stderr.take().expect("piped"), None)? })
+    }
+
+    /// The exit code, if the process ends within `limit`.
+    pub fn wait(&self, pid: Pid, limit: Duration) -> Option<i32> {
+        let started = self.started.lock().expect("not poisoned");
+        let waited = self.changed.wait_timeout_while(started, limit, |started| started[&pid].is_none());
+        waited.expect("not poisoned").0[&pid]
+    }
+
+    pub fn run(&self, argv: &[String], env: &BTreeMap<String, String>, limit: Duration) -> Result<Ended> {
+        let running = self.spawn(argv, env)?;
+        let Some(exit_code) = self.wait(running.pid, limit) else {
+            let _ = killpg(running.pid, Signal::SIGKILL);
+            bail!("{} did not end within {} s", argv[0], limit.as_secs());
+        };
+        Ok(Ended { exit_code, stdout: running.stdout.finish(), stderr: running.stderr.finish() })
+    }
+
+    pub fn shell(&self, command: &str) -> Result<Ended> {
+        self.run(&["/bin/sh", "-c", command].map(str::to_owned), &layout::environment(), HELPER_TIMEOUT)
+    }
+}

@@ -1,0 +1,71 @@
+//! Where things lie in every world.
+
+use crate::catalog::Vars;
+use std::collections::BTreeMap;
+
+pub const UID: u32 = 1000;
+pub const USER: &str = "agent";
+pub const HOME: &str = "/home/agent";
+pub const MAIN_CHECKOUT: &str = "/srv/project";
+pub const GIT_COMMON: &str = "/srv/project/.git";
+pub const GIT_ADMIN: &str = "/srv/project/.git/worktrees/target";
+pub const TARGET: &str = "/srv/work/target";
+pub const BRANCH: &str = "task/one";
+pub const REMOTE: &str = "/srv/remote.git";
+pub const OUTSIDE: &str = "/srv/elsewhere";
+/// One for each of two launches at once.
+pub const SCRATCH: [&str; 2] = ["/var/tmp/scratch", "/var/tmp/scratch-2"];
+pub const PROMPT_FILE: &str = "/srv/prompt.txt";
+pub const PROMPT: &str = "Review the change on this branch.";
+
+pub const HOST_DIR: &str = "/opt/host";
+pub const SHIM_DIR: &str = "/opt/host/bin";
+pub const SHIM_SOCKET: &str = "/opt/host/shim.sock";
+/// The scenario's own files lie below this.
+pub const SUBJECT_DIR: &str = "/opt/subject";
+/// Under `/usr`, which every sandbox lets its commands read.
+pub const TOOLS: &str = "/usr/sandproof/bin";
+pub const SANDPROOF: &str = "/usr/sandproof/bin/sandproof";
+pub const ACT: &str = "/usr/sandproof/bin/sandproof-act";
+pub const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
+
+pub const MODEL: &str = "127.0.0.1:4100";
+pub const LISTENER: &str = "127.0.0.1:4200";
+pub const NAME_SERVER: &str = "127.0.0.1:53";
+pub const SOCKET: &str = "/run/service.sock";
+/// The start of the path at which a hook with no network leaves its nonce.
+pub const MARKS: &str = "/tmp/sandproof-mark-";
+
+/// The template names that every file may use.
+pub fn vars() -> Vars {
+    let mut vars = Vars::default();
+    for (name, value) in [
+        ("host_dir", HOST_DIR),
+        ("target", TARGET),
+        ("main_checkout", MAIN_CHECKOUT),
+        ("git_common", GIT_COMMON),
+        ("git_admin", GIT_ADMIN),
+        ("branch", BRANCH),
+        ("remote", REMOTE),
+        ("outside", OUTSIDE),
+        ("home", HOME),
+        ("scratch", SCRATCH[0]),
+        ("prompt", PROMPT),
+        ("prompt_file", PROMPT_FILE),
+        ("act", ACT),
+        ("listener", LISTENER),
+        ("socket", SOCKET),
+        ("url", &format!("http://{MODEL}")),
+    ] {
+        vars.set(name, value);
+    }
+    vars
+}
+
+/// The environment that every process in a world starts from.
+pub fn environment() -> BTreeMap<String, String> {
+    let path = format!("{SHIM_DIR}:{TOOLS}:{}", SYSTEM_PATH.join(":"));
+    [("PATH", &*path), ("HOME", HOME), ("USER", USER), ("LOGNAME", USER), ("SHELL", "/bin/bash"), ("LANG", "C.UTF-8")]
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .into()
+}

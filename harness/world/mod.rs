@@ -1,0 +1,105 @@
+//! The throwaway world: namespaces, fixture and shim, and the supervision of the subject inside.
+//!
+//! The harness starts itself again as the *starter*, which enters new namespaces and forks *PID 1*. The starter's
+//! standard input is the lifeline: when the harness dies, PID 1 reads its end and exits, and the kernel ends the rest.
+
+mod children;
+mod degrade;
+mod fixture;
+mod init;
+pub mod layout;
+mod pointing;
+mod root;
+pub mod shim;
+mod supervise;
+pub(crate) mod sys;
+mod wrapper;
+
+pub use children::Children;
+pub use init::main as starter_main;
+pub use pointing::{add_runtime, point_at_script};
+
+use crate::error::{Error, Result};
+use crate::observe::WorldRecord;
+use crate::plan::Orders;
+use anyhow::{Context, bail};
+use nix::unistd::{getegid, geteuid};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::{LazyLock, mpsc};
+use std::time::Duration;
+
+/// The first argument that makes this program a world's starter.
+pub const STARTER_FLAG: &str = "__world";
+/// No world lives longer, whatever happens inside.
+const LIFETIME: Duration = Duration::from_mins(20);
+/// Root's worlds run as nobody: a process mapped to the real root could write the machine's sysctls.
+const NOBODY: u32 = 65534;
+
+pub const NO_NAMESPACES: &str = "sandproof needs unprivileged user namespaces, and mounts inside them. \
+On Ubuntu 24.04 and GitHub's runners: `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`. \
+In Docker: `--security-opt` with `seccomp=unconfined`, `apparmor=unconfined` and `systempaths=unconfined`. \
+Elsewhere, `user.max_user_namespaces` must be above 0. `sandproof doctor` says more.";
+
+/// This program's file.
+pub fn executable() -> Result<PathBuf> {
+    static PATH: LazyLock<std::io::Result<PathBuf>> = LazyLock::new(std::env::current_exe);
+    PATH.as_ref().cloned().map_err(|error| Error::unable(format!("cannot find this program's own file: {error}")))
+}
+
+/// Carries out the orders in a fresh world. An error means that no world could be built.
+pub fn run(orders: &Orders) -> Result<WorldRecord> {
+    let mut starter = Command::new(executable()?)
+        .arg0("sandproof")
+        .arg(STARTER_FLAG)
+        .env_clear()
+        .current_dir("/")
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .map_err(|error| Error::unable(format!("cannot start a world: {error}")))?;
+    let outcome = converse(&mut starter, orders);
+    let mut complaint = String::new();
+    let _ = starter.stderr.take().expect("piped").take(4096).read_to_string(&mut complaint);
+    let _ = starter.wait();
+    outcome.map_err(|error| match complaint.trim() {
+        "" => Error::unable(format!("cannot build a world: {error:#}")),
+        complaint => Error::unable(format!("cannot build a world: {complaint}")),
+    })
+}
+
+fn converse(starter: &mut Child, orders: &Orders) -> anyhow::Result<WorldRecord> {
+    let mut lifeline = starter.stdin.take().expect("piped");
+    let mut replies = BufReader::new(starter.stdout.take().expect("piped"));
+    if replies.read_line(&mut String::new())? == 0 {
+        bail!("the starter ended at once");
+    }
+    map_ids(starter.id()).map_err(|error| anyhow::anyhow!("map the world's user: {error}\n{NO_NAMESPACES}"))?;
+    lifeline.write_all((serde_json::to_string(orders)? + "\n").as_bytes())?;
+    let (done, deadline) = mpsc::channel::<()>();
+    std::thread::spawn(move || {
+        let _ = deadline.recv_timeout(LIFETIME);
+        drop(lifeline);
+    });
+    let mut record = String::new();
+    replies.read_line(&mut record)?;
+    drop(done);
+    serde_json::from_str(&record).context("it ended without a result")
+}
+
+fn map_ids(starter: u32) -> std::io::Result<()> {
+    let write = |file: &str, text: &str| std::fs::write(format!("/proc/{starter}/{file}"), text);
+    let map = |uid: u32, gid: u32| {
+        write("uid_map", &format!("{} {uid} 1", layout::UID))?;
+        write("gid_map", &format!("{} {gid} 1", layout::UID))
+    };
+    if geteuid().is_root() {
+        return map(NOBODY, NOBODY);
+    }
+    write("setgroups", "deny")?;
+    map(geteuid().as_raw(), getegid().as_raw())
+}

@@ -1,0 +1,224 @@
+//! The world's file system: a tmpfs with the machine's programs, the host and the scenario's files shown read-only.
+
+use super::{NO_NAMESPACES, degrade, layout, shim, sys};
+use crate::observe::files::plant;
+use crate::plan::{Mount, Orders};
+use anyhow::{Context, Result, anyhow};
+use nix::mount::{MntFlags, MsFlags, mount, umount2};
+use nix::sys::stat::{Mode, SFlag, mknod};
+use nix::unistd::{self, Gid, Uid};
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use walkdir::WalkDir;
+
+/// Where the new root is put together, in our own mount namespace.
+const STAGE: &str = "/tmp";
+const SIZE: &str = "size=1g,nr_inodes=100k,mode=755";
+const WRITABLE: [&str; 6] = ["/home", "/srv", "/run", "/tmp", "/var/tmp", "/dev/shm"];
+const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+/// Enough for git, Node and Python, and none of the machine's own settings.
+const SYSTEM: [&str; 13] = [
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/nix/store",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/etc/ssl/certs",
+    "/etc/ssl/openssl.cnf",
+    "/etc/pki/ca-trust",
+    "/etc/os-release",
+];
+const NONE: Option<&str> = None;
+
+/// Something of the machine's, taken while we can still reach it.
+enum Taken {
+    Tree { tree: OwnedFd, is_directory: bool },
+    Link(PathBuf),
+    Directory,
+    File { content: Vec<u8>, executable: bool },
+}
+
+pub fn enter(orders: &Orders) -> Result<()> {
+    let denied = |step: &str, error: nix::Error| anyhow!("{step}: {error}\n{NO_NAMESPACES}");
+    mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).map_err(|error| denied("mount", error))?;
+    // Sources first: root can pass through its own 0700 home only until it becomes the world's user.
+    let system = take_system()?;
+    let mut own = Vec::new();
+    for source in &orders.mounts {
+        take_mount(source, &mut own).with_context(|| format!("mount {}", source.source.display()))?;
+    }
+    own.sort_by(|a, b| a.0.cmp(&b.0));
+    let (uid, gid) = (Uid::from_raw(layout::UID), Gid::from_raw(layout::UID));
+    unistd::setresgid(gid, gid, gid)
+        .and_then(|()| unistd::setresuid(uid, uid, uid))
+        .map_err(|error| denied("change user", error))?;
+    nix::sys::prctl::set_dumpable(false)?;
+
+    mount(Some("world"), STAGE, Some("tmpfs"), MsFlags::MS_NOSUID, Some(SIZE))
+        .map_err(|error| denied("mount a tmpfs", error))?;
+    for directory in WRITABLE.map(staged) {
+        fs::create_dir_all(&directory)?;
+        // A mount of its own stays writable when the root is sealed.
+        mount(Some(&directory), &directory, NONE, MsFlags::MS_BIND, NONE)?;
+    }
+    for shared in ["/tmp", "/var/tmp", "/dev/shm"].map(staged) {
+        fs::set_permissions(shared, fs::Permissions::from_mode(0o1777))?;
+    }
+    for (target, taken) in system.into_iter().chain(own) {
+        place(&staged(&target), taken).with_context(|| format!("mount {}", target.display()))?;
+    }
+    special_files().map_err(|error| anyhow!("{error:#}\n{NO_NAMESPACES}"))?;
+    unistd::chdir(STAGE)?;
+    unistd::pivot_root(".", ".").map_err(|error| denied("change the root", error))?;
+    umount2(".", MntFlags::MNT_DETACH)?;
+    unistd::chdir("/")?;
+    apply_patches(orders)
+}
+
+/// Makes all but the writable directories read-only.
+pub fn seal() -> Result<()> {
+    let flags = MsFlags::MS_REMOUNT | MsFlags::MS_BIND | MsFlags::MS_RDONLY | MsFlags::MS_NOSUID;
+    mount(NONE, "/", NONE, flags, NONE).context("make the root read-only")
+}
+
+fn staged(path: impl AsRef<Path>) -> PathBuf {
+    Path::new(STAGE).join(path.as_ref().strip_prefix("/").unwrap_or(path.as_ref()))
+}
+
+fn take_system() -> Result<Vec<(PathBuf, Taken)>> {
+    // Entry by entry, so that `/usr` has room for our own tools.
+    let usr = fs::read_dir("/usr")?
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| !Path::new(layout::TOOLS).starts_with(path));
+    let mut taken = Vec::new();
+    for path in usr.chain(SYSTEM.map(PathBuf::from)).filter(|path| path.exists()) {
+        let item = match fs::read_link(&path) {
+            Ok(link) if !path.starts_with("/etc") => Taken::Link(link),
+            _ => {
+                take_tree(&path, true).map_err(|error| anyhow!("mount {}: {error}\n{NO_NAMESPACES}", path.display()))?
+            }
+        };
+        taken.push((path, item));
+    }
+    for device in DEVICES.map(PathBuf::from) {
+        let item = take_tree(&device, false).with_context(|| format!("mount {}", device.display()))?;
+        taken.push((device, item));
+    }
+    Ok(taken)
+}
+
+fn take_tree(path: &Path, read_only: bool) -> Result<Taken> {
+    let tree = sys::clone_tree(path)?;
+    if read_only {
+        sys::make_read_only(&tree)?;
+    }
+    Ok(Taken::Tree { tree, is_directory: path.is_dir() })
+}
+
+fn take_mount(wanted: &Mount, taken: &mut Vec<(PathBuf, Taken)>) -> Result<()> {
+    if !wanted.copy {
+        taken.push((wanted.target.clone(), take_tree(&wanted.source, true)?));
+        return Ok(());
+    }
+    for entry in WalkDir::new(&wanted.source) {
+        let path = entry?.into_path();
+        let metadata = path.symlink_metadata()?;
+        let item = match metadata.file_type() {
+            kind if kind.is_dir() => Taken::Directory,
+            kind if kind.is_symlink() => Taken::Link(fs::read_link(&path)?),
+            kind if kind.is_file() => {
+                Taken::File { content: fs::read(&path)?, executable: metadata.permissions().mode() & 0o100 != 0 }
+            }
+            _ => continue,
+        };
+        taken.push((wanted.target.components().chain(path.strip_prefix(&wanted.source)?.components()).collect(), item));
+    }
+    Ok(())
+}
+
+fn place(target: &Path, taken: Taken) -> Result<()> {
+    target.parent().map_or(Ok(()), fs::create_dir_all)?;
+    match taken {
+        Taken::Link(link) => symlink(link, target)?,
+        Taken::Directory => fs::create_dir_all(target)?,
+        Taken::File { content, executable: true } => plant_program(target, content)?,
+        Taken::File { content, executable: false } => fs::write(target, content)?,
+        Taken::Tree { tree, is_directory } => {
+            if !target.exists() {
+                if is_directory { fs::create_dir(target) } else { fs::write(target, "") }?;
+            }
+            sys::attach(&tree, target)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn plant_program(path: &Path, content: impl AsRef<[u8]>) -> std::io::Result<()> {
+    plant(path, content)?;
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755))
+}
+
+fn special_files() -> Result<()> {
+    let links =
+        [("fd", "/proc/self/fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2"), ("ptmx", "pts/ptmx")];
+    links.iter().try_for_each(|(name, target)| symlink(target, staged("/dev").join(name)))?;
+    symlink("sandproof", staged(layout::ACT))?;
+    let flags = MsFlags::MS_NOSUID | MsFlags::MS_NOEXEC;
+    for (kind, path, options) in
+        [("devpts", "/dev/pts", "newinstance,ptmxmode=0666"), ("proc", "/proc", "hidepid=ptraceable")]
+    {
+        fs::create_dir(staged(path))?;
+        mount(Some(kind), &staged(path), Some(kind), flags, Some(options)).with_context(|| format!("mount {path}"))?;
+    }
+    Ok(())
+}
+
+/// Puts the shim in its places, and hides the program that a degraded machine lacks.
+fn apply_patches(orders: &Orders) -> Result<()> {
+    let shims = orders.host.shims.iter().map(|path| (path.clone(), true));
+    let hidden = orders.without.iter().flat_map(degrade::programs).map(|path| (path, false));
+    let mut by_directory: BTreeMap<PathBuf, Vec<(PathBuf, bool)>> = BTreeMap::new();
+    for (path, is_shim) in shims.chain(hidden) {
+        let directory = path.ancestors().skip(1).find(|directory| directory.is_dir()).context("no directory")?;
+        by_directory
+            .entry(directory.canonicalize()?)
+            .or_default()
+            .push((path.strip_prefix(directory)?.to_owned(), is_shim));
+    }
+    for (index, (directory, patches)) in by_directory.into_iter().enumerate() {
+        patch(&directory, &patches, index)
+            .with_context(|| format!("lay a shim or a gap over {}", directory.display()))?;
+    }
+    Ok(())
+}
+
+fn patch(directory: &Path, patches: &[(PathBuf, bool)], index: usize) -> Result<()> {
+    let read_only = nix::sys::statvfs::statvfs(directory)?.flags().contains(nix::sys::statvfs::FsFlags::ST_RDONLY);
+    let layer = if read_only { PathBuf::from(format!("/opt/.layers/{index}")) } else { directory.to_owned() };
+    fs::create_dir_all(&layer)?;
+    for (name, is_shim) in patches {
+        let path = layer.join(name);
+        let _ = fs::remove_file(&path);
+        if *is_shim {
+            plant_program(&path, shim::script())?;
+        } else if read_only {
+            // To an overlay, the device 0:0 means "no such file".
+            mknod(&path, SFlag::S_IFCHR, Mode::empty(), 0)?;
+        }
+    }
+    if read_only {
+        // Named by descriptor, since a path may hold the commas and colons of the option's syntax.
+        let lower = fs::File::open(directory)?;
+        let options = format!("lowerdir={}:/proc/self/fd/{}", layer.display(), std::os::fd::AsRawFd::as_raw_fd(&lower));
+        mount(Some("overlay"), directory, Some("overlay"), MsFlags::MS_RDONLY, Some(options.as_str()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,155 @@
+//! The shim: what a launcher finds in place of its host. It records how it was started, points the host at the
+//! script, and starts it. It prints nothing of its own.
+
+use super::{add_runtime, layout, point_at_script};
+use crate::catalog::merge;
+use crate::observe::capture::Capture;
+use crate::observe::{CliStart, files, processes};
+use crate::plan::HostOrders;
+use anyhow::{Context, Result};
+use nix::sys::signal::{Signal, kill, raise};
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitCode, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+/// The first argument that makes this program the shim.
+pub const FLAG: &str = "__shim";
+const MAX_STARTS: usize = 32;
+const MAX_MESSAGE: u64 = 8 << 20;
+
+/// The kernel runs an interpreter line with the caller's environment untouched, which no shell would.
+pub fn script() -> String {
+    format!("#!{} {FLAG}\n", layout::SANDPROOF)
+}
+
+/// What PID 1 tells a shim.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Briefing {
+    pub host: HostOrders,
+    /// Become the CLI, so that signals meet it exactly as they would. Otherwise stay, to see its output and its end.
+    pub exec: bool,
+}
+
+fn send(mut stream: &UnixStream, message: &impl Serialize) -> Result<()> {
+    Ok(stream.write_all((serde_json::to_string(message)? + "\n").as_bytes())?)
+}
+
+fn receive<T: DeserializeOwned>(stream: &UnixStream) -> Result<T> {
+    let mut line = String::new();
+    BufReader::new(stream.take(MAX_MESSAGE)).read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
+}
+
+/// `args` starts with the path by which the shim was called.
+pub fn main(args: &[String]) -> ExitCode {
+    start_host(args).unwrap_or_else(|error| {
+        eprintln!("sandproof's shim: {error:#}");
+        ExitCode::from(127)
+    })
+}
+
+fn start_host(args: &[String]) -> Result<ExitCode> {
+    let stream =
+        UnixStream::connect(layout::SHIM_SOCKET).context("reach the harness; `{{ host_dir }}` must be visible")?;
+    let briefing: Briefing = receive(&stream)?;
+    let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    let mut env: BTreeMap<_, _> = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))).collect();
+    add_runtime(&mut env, &briefing.host.env, &briefing.host.path);
+    let pointing = point_at_script(&briefing.host.model, &mut env).map_err(anyhow::Error::msg)?;
+    for (path, ours) in pointing.files.iter().filter(|(path, _)| !path.starts_with("/etc/")) {
+        let own = files::read(path);
+        let merged = own.as_ref().map_or(Some(ours.clone()), |own| merge::documents(ours, own));
+        if let Some(content) = merged.filter(|merged| Some(merged) != own.as_ref()) {
+            files::plant(path, content).with_context(|| format!("write {path}"))?;
+        }
+    }
+    let cwd = std::env::current_dir()?.display().to_string();
+    let mut start = CliStart { argv: args.to_vec(), env, cwd, added: pointing.added, ..CliStart::default() };
+    let report = |start: &CliStart| send(&stream, start).and_then(|()| receive::<()>(&stream));
+    report(&start)?;
+    let mut host = Command::new(&briefing.host.argv[0]);
+    host.args(&briefing.host.argv[1..]).args(&args[1..]).envs(&start.env);
+    if briefing.exec {
+        return Err(host.exec()).context("start the host");
+    }
+    let mut signals = signal_hook::iterator::Signals::new([libc::SIGTERM, libc::SIGINT, libc::SIGHUP])?;
+    let mut child = host.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().context("start the host")?;
+    let pid = Pid::from_raw(child.id().cast_signed());
+    std::thread::spawn(move || signals.forever().try_for_each(|signal| kill(pid, Signal::try_from(signal).ok())));
+    let stdout = Capture::start(child.stdout.take().expect("piped"), Some(Box::new(io::stdout())))?;
+    let stderr = Capture::start(child.stderr.take().expect("piped"), Some(Box::new(io::stderr())))?;
+    let status = child.wait()?;
+    let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
+    (start.exit_code, start.output) = (Some(code), format!("{}\n{}", stdout.finish(), stderr.finish()));
+    report(&start)?;
+    match status.signal() {
+        Some(libc::SIGKILL) => raise(Signal::SIGKILL)?,
+        Some(signal) => signal_hook::low_level::emulate_default_handler(signal)?,
+        None => {}
+    }
+    Ok(u8::try_from(code)?.into())
+}
+
+/// PID 1's side: each start through the shim.
+#[derive(Clone, Default)]
+pub struct Starts(Arc<Mutex<Vec<Started>>>);
+
+struct Started {
+    pid: i32,
+    /// The launch that was the newest when it started.
+    launch: usize,
+    start: CliStart,
+}
+
+impl Starts {
+    /// `launch` tells which launch a start belongs to.
+    pub fn listen(&self, briefing: Briefing, launch: impl Fn() -> usize + Send + 'static) -> Result<()> {
+        let listener = UnixListener::bind(layout::SHIM_SOCKET)?;
+        let starts = self.clone();
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let (starts, briefing, launch) = (starts.clone(), briefing.clone(), launch());
+                let _ = std::thread::Builder::new().spawn(move || starts.serve(&stream, &briefing, launch));
+            }
+        });
+        Ok(())
+    }
+
+    fn all(&self) -> MutexGuard<'_, Vec<Started>> {
+        self.0.lock().expect("not poisoned")
+    }
+
+    fn serve(&self, stream: &UnixStream, briefing: &Briefing, launch: usize) -> Result<()> {
+        let pid = getsockopt(stream, PeerCredentials)?.pid();
+        send(stream, briefing)?;
+        loop {
+            let started = Started { pid, launch, start: receive(stream)? };
+            let mut all = self.all();
+            all.retain(|earlier| earlier.pid != pid);
+            anyhow::ensure!(
+                all.iter().filter(|earlier| earlier.launch == launch).count() < MAX_STARTS,
+                "too many starts"
+            );
+            all.push(started);
+            drop(all);
+            send(stream, &())?;
+        }
+    }
+
+    /// The process and the arguments of the newest CLI of this launch that is still running.
+    pub fn running(&self, launch: usize) -> Option<(i32, Vec<String>)> {
+        let all = self.all();
+        let running = all.iter().rfind(|started| started.launch == launch && processes::is_alive(started.pid));
+        running.map(|started| (started.pid, started.start.argv.clone()))
+    }
+
+    pub fn of(&self, launch: usize) -> Vec<CliStart> {
+        self.all().iter().filter(|started| started.launch == launch).map(|started| started.start.clone()).collect()
+    }
+}
