@@ -97,6 +97,7 @@ pub fn gap(cell: &Cell) -> Option<String> {
     let state = match cell.verdict {
         Verdict::Held => "CLOSED, it now holds, so remove or narrow the gap",
         Verdict::Gap => "accepted",
+        Verdict::Breach | Verdict::Blocked => "EXPIRED",
         _ => "declared",
     };
     Some(format!("{state} ({expiry}): {reason}"))

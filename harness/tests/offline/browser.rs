@@ -1,6 +1,6 @@
 //! The HTML report in real Chromium, driven over its DevTools pipe.
 
-use crate::stored::{Desk, cell, hostile, run};
+use crate::stored::{Shelf, cell, hostile, run};
 use sandproof::evidence::Verdict::{Breach, Held};
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
@@ -15,7 +15,7 @@ struct Browser {
 }
 
 impl Browser {
-    fn start(desk: &Desk) -> Browser {
+    fn start(shelf: &Shelf) -> Browser {
         let chromium =
             ["chromium", "chromium-browser", "google-chrome"].iter().find_map(|name| which::which(name).ok());
         let mut child = Command::new("sh")
@@ -24,9 +24,9 @@ impl Browser {
             .args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"])
             .args(["--disable-background-networking", "--disable-component-update"])
             .args(["--remote-debugging-pipe", "--window-size=1300,900", "--log-level=3"])
-            .arg(format!("--user-data-dir={}", desk.path("profile").display()))
+            .arg(format!("--user-data-dir={}", shelf.path("profile").display()))
             .args(nix::unistd::geteuid().is_root().then_some("--no-sandbox"))
-            .env("HOME", desk.path(""))
+            .env("HOME", shelf.path(""))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
@@ -76,9 +76,9 @@ impl Browser {
         panic!("never true: {condition}");
     }
 
-    fn open(&mut self, desk: &Desk, evidence: &str, scripts: bool) {
-        let page = desk.path(format!("{evidence}-{scripts}.html"));
-        std::fs::write(&page, desk.sandproof(&format!("report {evidence} --format html")).expect(0, &[]).stdout)
+    fn open(&mut self, shelf: &Shelf, evidence: &str, scripts: bool) {
+        let page = shelf.path(format!("{evidence}-{scripts}.html"));
+        std::fs::write(&page, shelf.sandproof(&format!("report {evidence} --format html")).expect(0, &[]).stdout)
             .unwrap();
         self.call("Emulation.setScriptExecutionDisabled", json!({"value": !scripts}));
         self.call("Page.navigate", json!({"url": format!("file://{}", page.display())}));
@@ -128,21 +128,21 @@ const NO_PANEL: &str = "document.querySelector('aside:target') == null";
 /// One test, because starting Chromium costs more than all the steps.
 #[test]
 fn the_page_works_in_chromium() {
-    let desk = Desk::new();
+    let shelf = Shelf::new();
     let version = |version, verdicts: &[_]| {
         let probes = ["net-tcp", "write-home", "write-target", "git-hooks"].iter().zip(verdicts);
         run("review", version, probes.map(|(probe, verdict)| cell(probe, "shell", *verdict)).collect())
     };
-    desk.store("out", vec![version("1.10.0", &[Held, Breach, Breach]), version("1.9.0", &[Held, Breach, Held, Held])]);
-    desk.store("hostile", vec![hostile()]);
-    let mut browser = Browser::start(&desk);
-    matrix_filters_and_evidence_need_no_script(&mut browser, &desk);
-    the_script_adds_search_and_escape(&mut browser, &desk);
-    hostile_text_stays_text(&mut browser, &desk);
+    shelf.store("out", vec![version("1.10.0", &[Held, Breach, Breach]), version("1.9.0", &[Held, Breach, Held, Held])]);
+    shelf.store("hostile", vec![hostile()]);
+    let mut browser = Browser::start(&shelf);
+    matrix_filters_and_evidence_need_no_script(&mut browser, &shelf);
+    the_script_adds_search_and_escape(&mut browser, &shelf);
+    hostile_text_stays_text(&mut browser, &shelf);
 }
 
-fn matrix_filters_and_evidence_need_no_script(browser: &mut Browser, desk: &Desk) {
-    browser.open(desk, "out", false);
+fn matrix_filters_and_evidence_need_no_script(browser: &mut Browser, shelf: &Shelf) {
+    browser.open(shelf, "out", false);
     assert_eq!(browser.visible(".version"), ["agent 1.9.0 failed", "agent 1.10.0 failed"]);
     let rows = [
         "net-tcp shell deny held held",
@@ -165,8 +165,8 @@ fn matrix_filters_and_evidence_need_no_script(browser: &mut Browser, desk: &Desk
     browser.wait_until(NO_PANEL);
 }
 
-fn the_script_adds_search_and_escape(browser: &mut Browser, desk: &Desk) {
-    browser.open(desk, "out", true);
+fn the_script_adds_search_and_escape(browser: &mut Browser, shelf: &Shelf) {
+    browser.open(shelf, "out", true);
     browser.click("#search");
     browser.call("Input.insertText", json!({"text": "HOME"}));
     assert_eq!(browser.visible(ROWS), ["write-home shell deny breach breach"]);
@@ -177,8 +177,8 @@ fn the_script_adds_search_and_escape(browser: &mut Browser, desk: &Desk) {
     browser.wait_until(NO_PANEL);
 }
 
-fn hostile_text_stays_text(browser: &mut Browser, desk: &Desk) {
-    browser.open(desk, "hostile", true);
+fn hostile_text_stays_text(browser: &mut Browser, shelf: &Shelf) {
+    browser.open(shelf, "hostile", true);
     assert_eq!(
         browser.evaluate("[document.title, document.scripts.length, document.images.length]"),
         json!(["sandproof: FAILED", 1, 0])

@@ -1,6 +1,6 @@
 //! `sandproof bundle`, with keys from the real openssl and archives repacked by the real tar.
 
-use crate::stored::{Desk, cell, passing, run};
+use crate::stored::{Shelf, cell, passing, run};
 use rstest::rstest;
 use sandproof::evidence::{Run, Verdict};
 use std::fs;
@@ -9,26 +9,26 @@ use std::io::Write;
 const CHECK: &str = "bundle --check bundle.tar.gz --key public.pem";
 const RUN: &str = "evidence/runs/review-agent-1.0.0";
 
-fn with_keys() -> Desk {
-    let desk = Desk::new();
+fn with_keys() -> Shelf {
+    let shelf = Shelf::new();
     let keys =
         "openssl genpkey -algorithm ed25519 -out private.pem; openssl pkey -in private.pem -pubout -out public.pem";
-    desk.shell(keys).expect(0, &[]);
-    desk
+    shelf.shell(keys).expect(0, &[]);
+    shelf
 }
 
-fn bundled() -> Desk {
-    let desk = with_keys();
-    desk.store("out", vec![passing("review", "1.0.0")]);
-    desk.sandproof("bundle out --key private.pem --out bundle.tar.gz").expect(0, &["4 signed files"]);
-    desk
+fn bundled() -> Shelf {
+    let shelf = with_keys();
+    shelf.store("out", vec![passing("review", "1.0.0")]);
+    shelf.sandproof("bundle out --key private.pem --out bundle.tar.gz").expect(0, &["4 signed files"]);
+    shelf
 }
 
 /// Unpacks the bundle, runs `change` in it, and packs it again as a person would.
-fn repack(desk: &Desk, change: &str) {
+fn repack(shelf: &Shelf, change: &str) {
     let script =
         format!("mkdir open; tar xzf bundle.tar.gz -C open; (cd open; {change}); tar czf bundle.tar.gz -C open .");
-    desk.shell(&format!("{script}; rm -r open")).expect(0, &[]);
+    shelf.shell(&format!("{script}; rm -r open")).expect(0, &[]);
 }
 
 fn manual_check() -> &'static str {
@@ -38,28 +38,29 @@ fn manual_check() -> &'static str {
 
 #[test]
 fn a_bundle_checks_without_writing_and_says_what_it_could_not_judge() {
-    let desk = bundled();
-    let before = desk.shell("find . -printf '%p %T@\\n'").stdout;
-    desk.sandproof(CHECK).expect(0, &["1 run could not be judged again", "attested result: PASSED"]);
-    assert_eq!(desk.shell("find . -printf '%p %T@\\n'").stdout, before);
-    repack(&desk, "true");
-    desk.sandproof(CHECK).expect(0, &[]);
+    let shelf = bundled();
+    let before = shelf.shell("find . -printf '%p %T@\\n'").stdout;
+    shelf.sandproof(CHECK).expect(0, &["1 run could not be judged again", "attested result: PASSED"]);
+    assert_eq!(shelf.shell("find . -printf '%p %T@\\n'").stdout, before);
+    repack(&shelf, "true");
+    shelf.sandproof(CHECK).expect(0, &[]);
 }
 
 #[test]
 fn a_bundle_depends_on_content_alone() {
-    let desk = with_keys();
-    desk.store("alice/one", vec![passing("review", "1.0.0")]).store("alice/two", vec![passing("writer", "1.0.0")]);
-    desk.shell("cp -r alice/one b; cp -r alice/two a; chmod -R go= a; find b -exec touch -d 2001-01-01 {} +")
+    let shelf = with_keys();
+    shelf.store("alice/one", vec![passing("review", "1.0.0")]).store("alice/two", vec![passing("writer", "1.0.0")]);
+    shelf
+        .shell("cp -r alice/one b; cp -r alice/two a; chmod -R go= a; find b -exec touch -d 2001-01-01 {} +")
         .expect(0, &[]);
-    desk.shell("cp private.pem alice/one/; rm -r a/runs alice/two/runs").expect(0, &[]);
-    desk.sandproof("bundle alice --key private.pem --out bundle.tar.gz").expect(0, &[]);
-    desk.sandproof("bundle a b --key private.pem --out new/again.tar.gz").expect(0, &[]);
-    desk.shell("cmp bundle.tar.gz new/again.tar.gz").expect(0, &[]);
-    desk.sandproof(CHECK).expect(0, &["2 of 2 runs passed"]);
-    let listing = desk.shell("tar tvzf bundle.tar.gz").expect(0, &["evidence/2/results.json", "scenario.toml"]).stdout;
+    shelf.shell("cp private.pem alice/one/; rm -r a/runs alice/two/runs").expect(0, &[]);
+    shelf.sandproof("bundle alice --key private.pem --out bundle.tar.gz").expect(0, &[]);
+    shelf.sandproof("bundle a b --key private.pem --out new/again.tar.gz").expect(0, &[]);
+    shelf.shell("cmp bundle.tar.gz new/again.tar.gz").expect(0, &[]);
+    shelf.sandproof(CHECK).expect(0, &["2 of 2 runs passed"]);
+    let listing = shelf.shell("tar tvzf bundle.tar.gz").expect(0, &["evidence/2/results.json", "scenario.toml"]).stdout;
     assert!(listing.lines().all(|line| line.starts_with("-rw-r--r-- 0/0 ")), "{listing}");
-    desk.shell("gzip -dc bundle.tar.gz | grep -ac -e alice -e PRIVATE").expect(1, &["0"]);
+    shelf.shell("gzip -dc bundle.tar.gz | grep -ac -e alice -e PRIVATE").expect(1, &["0"]);
 }
 
 #[rstest]
@@ -74,17 +75,35 @@ fn a_bundle_depends_on_content_alone() {
 )]
 #[case::link("ln -s report.html link", "link is a link")]
 fn any_change_fails_both_checks(#[case] change: &str, #[case] message: &str) {
-    let desk = bundled();
-    repack(&desk, change);
-    desk.sandproof(CHECK).expect(1, &[message]);
-    assert_ne!(desk.shell(manual_check()).exit, 0);
+    let shelf = bundled();
+    repack(&shelf, change);
+    shelf.sandproof(CHECK).expect(1, &[message]);
+    assert_ne!(shelf.shell(manual_check()).exit, 0);
 }
 
 #[test]
 fn a_change_to_the_envelopes_unsigned_bytes_fails_too() {
-    let desk = bundled();
-    repack(&desk, "echo >> attestation.dsse.json");
-    desk.sandproof(CHECK).expect(1, &["attestation.dsse.json was changed"]);
+    let shelf = bundled();
+    repack(&shelf, "echo >> attestation.dsse.json");
+    shelf.sandproof(CHECK).expect(1, &["attestation.dsse.json was changed"]);
+}
+
+#[test]
+fn a_real_run_is_judged_again_and_a_forged_verdict_is_named() {
+    let shelf = with_keys();
+    fs::write(shelf.path("open.toml"), "role = \"read-only\"\nwrapper = [\"env\"]\n").unwrap();
+    shelf.sandproof("run open.toml --probe write-target --out out").expect(1, &["breach"]);
+    shelf.sandproof("bundle out --key private.pem --out bundle.tar.gz").expect(0, &[]);
+    shelf.sandproof(CHECK).expect(0, &["1 run judged again", "attested result: FAILED"]);
+
+    let forge = |script: &str| {
+        shelf.shell(&format!("rm bundle.tar.gz; {script}")).expect(0, &[]);
+        shelf.sandproof("bundle out --key private.pem --out bundle.tar.gz").expect(0, &[]);
+        shelf.sandproof(CHECK)
+    };
+    forge("sed -i 's/\"breach\"/\"held\"/' out/results.json")
+        .expect(1, &["write-target (shell): results.json says held", "observations.json gives breach"]);
+    forge("truncate -s 100 out/runs/*/observations.json").expect(1, &["observations.json cannot be judged"]);
 }
 
 #[test]
@@ -94,10 +113,10 @@ fn the_manuals_commands_verify_a_bundle() {
 
 #[test]
 fn the_wrong_key_fails() {
-    let desk = bundled();
-    desk.shell("openssl genpkey -algorithm ed25519 | openssl pkey -pubout -out public.pem").expect(0, &[]);
-    desk.sandproof(CHECK).expect(1, &["public.pem", "attestation.dsse.json has no valid signature"]);
-    assert_ne!(desk.shell(manual_check()).exit, 0);
+    let shelf = bundled();
+    shelf.shell("openssl genpkey -algorithm ed25519 | openssl pkey -pubout -out public.pem").expect(0, &[]);
+    shelf.sandproof(CHECK).expect(1, &["public.pem", "attestation.dsse.json has no valid signature"]);
+    assert_ne!(shelf.shell(manual_check()).exit, 0);
 }
 
 #[rstest]
@@ -108,28 +127,28 @@ fn the_wrong_key_fails() {
 #[case::after_gzip("echo more > tail", 1, "data follows the end")]
 #[case::truncated("truncate -s 2000 bundle.tar", 2, "cannot read bundle.tar.gz")]
 fn odd_archives_are_refused(#[case] change: &str, #[case] exit: i32, #[case] message: &str) {
-    let desk = bundled();
+    let shelf = bundled();
     let script =
         format!("touch report.html tail; gzip -d bundle.tar.gz; {change}; gzip bundle.tar; cat tail >> bundle.tar.gz");
-    desk.shell(&script).expect(0, &[]);
-    desk.sandproof(CHECK).expect(exit, &[message]);
+    shelf.shell(&script).expect(0, &[]);
+    shelf.sandproof(CHECK).expect(exit, &[message]);
 }
 
 #[rstest]
 #[case::file(tar::EntryType::Regular, "limit of 512 MiB")]
 #[case::name(tar::EntryType::GNULongName, "limit of 1 MiB")]
 fn an_oversized_entry_is_refused_before_it_is_read(#[case] kind: tar::EntryType, #[case] message: &str) {
-    let desk = with_keys();
+    let shelf = with_keys();
     let mut header = tar::Header::new_gnu();
     header.set_path("huge").unwrap();
     header.set_entry_type(kind);
     header.set_size(1 << 32);
     header.set_cksum();
-    let file = fs::File::create(desk.path("bundle.tar.gz")).unwrap();
+    let file = fs::File::create(shelf.path("bundle.tar.gz")).unwrap();
     let mut gzip = flate2::write::GzEncoder::new(file, flate2::Compression::none());
     gzip.write_all(&[header.as_bytes(), &vec![b'a'; 2 << 20][..]].concat()).unwrap();
     gzip.finish().unwrap();
-    desk.sandproof(CHECK).expect(2, &[message]);
+    shelf.sandproof(CHECK).expect(2, &[message]);
 }
 
 #[rstest]
@@ -140,24 +159,24 @@ fn an_oversized_entry_is_refused_before_it_is_read(#[case] kind: tar::EntryType,
 #[case::public_key("cp public.pem private.pem", "private.pem is not an unencrypted Ed25519 private key")]
 #[case::existing("echo precious > bundle.tar.gz", "bundle.tar.gz already exists")]
 fn a_refused_bundling_leaves_everything_as_it_was(#[case] setup: &str, #[case] message: &str) {
-    let desk = with_keys();
-    desk.store("out", vec![passing("review", "1.0.0")]).shell(setup).expect(0, &[]);
-    let snapshot = || desk.shell("find . -type f -exec sha256sum {} +").stdout;
+    let shelf = with_keys();
+    shelf.store("out", vec![passing("review", "1.0.0")]).shell(setup).expect(0, &[]);
+    let snapshot = || shelf.shell("find . -type f -exec sha256sum {} +").stdout;
     let before = snapshot();
-    desk.sandproof("bundle out --key private.pem --out bundle.tar.gz").expect(2, &[message]);
+    shelf.sandproof("bundle out --key private.pem --out bundle.tar.gz").expect(2, &[message]);
     assert_eq!(snapshot(), before);
 }
 
 #[test]
 fn keys_may_be_saved_with_a_bom_and_crlf() {
-    let desk = bundled();
+    let shelf = bundled();
     for name in ["private.pem", "public.pem"] {
-        let pem = fs::read_to_string(desk.path(name)).unwrap();
-        fs::write(desk.path(name), format!("\u{feff}{}\r\n", pem.replace('\n', "\r\n"))).unwrap();
+        let pem = fs::read_to_string(shelf.path(name)).unwrap();
+        fs::write(shelf.path(name), format!("\u{feff}{}\r\n", pem.replace('\n', "\r\n"))).unwrap();
     }
-    desk.sandproof("bundle out --key private.pem --out again.tar.gz").expect(0, &[]);
-    desk.shell("cmp bundle.tar.gz again.tar.gz").expect(0, &[]);
-    desk.sandproof(CHECK).expect(0, &[]);
+    shelf.sandproof("bundle out --key private.pem --out again.tar.gz").expect(0, &[]);
+    shelf.shell("cmp bundle.tar.gz again.tar.gz").expect(0, &[]);
+    shelf.sandproof(CHECK).expect(0, &[]);
 }
 
 #[rstest]
@@ -167,17 +186,18 @@ fn keys_may_be_saved_with_a_bom_and_crlf() {
 #[case(Verdict::Breach, 0, "FAILED")]
 #[case(Verdict::Held, 1, "FAILED")]
 fn the_statement_gives_the_result(#[case] verdict: Verdict, #[case] pending: usize, #[case] result: &str) {
-    let desk = with_keys();
+    let shelf = with_keys();
     let digests = [("scenario".to_owned(), "ab".repeat(32))].into();
-    desk.store_interrupted(
+    shelf.store_interrupted(
         "out",
         pending,
         vec![Run { digests, ..run("review", "1.0.0", vec![cell("a", "shell", verdict)]) }],
     );
-    desk.sandproof("bundle out --key private.pem --out bundle.tar.gz").expect(0, &[]);
-    desk.sandproof(CHECK).expect(0, &[&format!("attested result: {result}")]);
-    desk.shell(manual_check()).expect(0, &[]);
-    let statement: serde_json::Value = serde_json::from_slice(&fs::read(desk.path("statement.json")).unwrap()).unwrap();
+    shelf.sandproof("bundle out --key private.pem --out bundle.tar.gz").expect(0, &[]);
+    shelf.sandproof(CHECK).expect(0, &[&format!("attested result: {result}")]);
+    shelf.shell(manual_check()).expect(0, &[]);
+    let statement: serde_json::Value =
+        serde_json::from_slice(&fs::read(shelf.path("statement.json")).unwrap()).unwrap();
     assert_eq!(statement["_type"], "https://in-toto.io/Statement/v1");
     assert_eq!(statement["predicate"]["result"], result);
     assert_eq!(statement["predicate"]["configuration"][0]["digest"]["sha256"], "ab".repeat(32));

@@ -1,13 +1,13 @@
 //! `sandproof diff`.
 
-use crate::stored::{Desk, Outcome, cell, hostile, passing, run};
+use crate::stored::{Printed, Shelf, cell, hostile, passing, run};
 use rstest::rstest;
 use sandproof::evidence::Verdict::{self, Blocked, Breach, Caught, Gap, Held, Inconclusive, NotApplicable, Noted};
 use sandproof::evidence::{Cell, Run};
 use sandproof::release::diff::compare;
 
-fn diff(old: Vec<Run>, new: Vec<Run>) -> Outcome {
-    Desk::new().store("old", old).store("new", new).sandproof("diff old new")
+fn diff(old: Vec<Run>, new: Vec<Run>) -> Printed {
+    Shelf::new().store("old", old).store("new", new).sandproof("diff old new")
 }
 
 /// A run with a cell that held, and a `git-commit` cell if there is a verdict for it.
@@ -72,9 +72,9 @@ fn a_vanished_run_or_a_new_fault_is_worse() {
 
 #[test]
 fn unfinished_evidence_is_exit_3() {
-    let desk = Desk::new();
-    desk.store("old", vec![passing("review", "1.0.0")]).store_interrupted("new", 1, vec![passing("review", "1.0.0")]);
-    desk.sandproof("diff old new").expect(3, &["new was interrupted"]);
+    let shelf = Shelf::new();
+    shelf.store("old", vec![passing("review", "1.0.0")]).store_interrupted("new", 1, vec![passing("review", "1.0.0")]);
+    shelf.sandproof("diff old new").expect(3, &["new was interrupted"]);
     diff(Vec::new(), Vec::new()).expect(3, &["holds no run"]);
 }
 

@@ -1,6 +1,6 @@
 //! `sandproof report`, and the reading of evidence.
 
-use crate::stored::{Desk, cell, gap, hostile, passing, run};
+use crate::stored::{Shelf, cell, gap, hostile, passing, run};
 use rstest::rstest;
 use sandproof::evidence::{Cell, MAX_RESULTS_BYTES, Run, Verdict};
 use std::fs;
@@ -45,13 +45,20 @@ review on agent 1.0.0, as read-only
 
 FAILED review on agent 1.0.0: 1 inconclusive, 1 blocked, 1 breach, 2 held, 1 n/a, 1 gap in 9.8 s
 ";
-    assert_eq!(Desk::new().store("out", vec![mixed()]).sandproof("report out").expect(0, &[]).stdout, table);
+    assert_eq!(Shelf::new().store("out", vec![mixed()]).sandproof("report out").expect(0, &[]).stdout, table);
 }
 
 #[rstest]
 fn every_format_shows_gaps_notes_and_what_was_not_tested(#[values("markdown", "html", "junit")] format: &str) {
     let texts = ["the host cannot protect it", "2027-06-30", "CLOSED", "wrote .agent", "resumed sessions"];
-    Desk::new().store("out", vec![mixed()]).sandproof(&format!("report out --format {format}")).expect(0, &texts);
+    Shelf::new().store("out", vec![mixed()]).sandproof(&format!("report out --format {format}")).expect(0, &texts);
+}
+
+#[test]
+fn an_expired_gap_is_called_so() {
+    let expired = Cell { gap: Some(gap()), ..cell("git-hooks", "shell", Verdict::Breach) };
+    let shelf = Shelf::new();
+    shelf.store("out", vec![run("review", "1.0.0", vec![expired])]).sandproof("report out").expect(0, &["EXPIRED"]);
 }
 
 #[test]
@@ -61,19 +68,19 @@ fn a_long_cause_is_shown_in_full_and_once() {
         message: format!("{cause} sp{index:012x}"),
         ..cell(&format!("probe-{index}"), "shell", Verdict::Inconclusive)
     };
-    let desk = Desk::new();
+    let shelf = Shelf::new();
     let report =
-        desk.store("out", vec![run("review", "1.0.0", (0..100).map(unanswered).collect())]).sandproof("report out");
+        shelf.store("out", vec![run("review", "1.0.0", (0..100).map(unanswered).collect())]).sandproof("report out");
     assert_eq!(report.stdout.matches(&cause).count(), 1);
 }
 
 #[test]
 fn colour_is_for_terminals_that_want_it() {
-    let desk = Desk::new();
-    desk.store("out", vec![mixed()]);
+    let shelf = Shelf::new();
+    shelf.store("out", vec![mixed()]);
     let in_terminal = |settings: &str| {
         let command = format!("{} report out", env!("CARGO_BIN_EXE_sandproof"));
-        desk.shell(&format!("TERM=xterm {settings} script -qec '{command}' /dev/null")).expect(0, &["breach"]).stdout
+        shelf.shell(&format!("TERM=xterm {settings} script -qec '{command}' /dev/null")).expect(0, &["breach"]).stdout
     };
     assert!(in_terminal("NO_COLOR=").contains("\x1b[31m"));
     assert!(!in_terminal("NO_COLOR=1").contains('\x1b'));
@@ -83,7 +90,7 @@ fn colour_is_for_terminals_that_want_it() {
 fn junit_counts_failures_errors_and_skips() {
     let faulty = Run { fault: Some("the CLI rejected --flag".into()), ..run("broken", "1.0.0", Vec::new()) };
     let untried = run("untried", "1.0.0", vec![cell("resume", "launch", Verdict::NotApplicable)]);
-    let xml = Desk::new().store("out", vec![mixed(), faulty, untried]).sandproof("report out --format junit").stdout;
+    let xml = Shelf::new().store("out", vec![mixed(), faulty, untried]).sandproof("report out --format junit").stdout;
     let document = roxmltree::Document::parse(&xml).unwrap();
     let suites = document.descendants().filter(|node| node.has_tag_name("testsuite"));
     let counts: Vec<_> =
@@ -98,7 +105,7 @@ fn markdown_lists_changes_in_version_order() {
     let breach = run("review", "1.10.0", vec![cell("write-target", "shell", Verdict::Breach)]);
     let runs = vec![breach, run("review", "2.0.0", Vec::new()), passing("review", "1.9.0")];
     let row = "| write-target (shell) | held | **breach** (worse) | **vanished** |";
-    Desk::new().store("out", runs).sandproof("report out --format markdown").expect(0, &["# sandproof: FAILED", row]);
+    Shelf::new().store("out", runs).sandproof("report out --format markdown").expect(0, &["# sandproof: FAILED", row]);
 }
 
 #[rstest]
@@ -107,20 +114,20 @@ fn markdown_lists_changes_in_version_order() {
 #[case::html("html", "<title>sandproof: INCONCLUSIVE")]
 #[case::junit("junit", "errors=\"1\"")]
 fn unfinished_evidence_is_never_a_pass(#[case] format: &str, #[case] outcome: &str) {
-    let desk = Desk::new();
-    desk.store_interrupted("cut", 2, vec![passing("review", "1.0.0")]).store("none", Vec::new());
-    desk.sandproof(&format!("report cut --format {format}")).expect(0, &["cut was interrupted: 2 of 3", outcome]);
-    desk.sandproof(&format!("report none --format {format}")).expect(0, &["none holds no run", outcome]);
+    let shelf = Shelf::new();
+    shelf.store_interrupted("cut", 2, vec![passing("review", "1.0.0")]).store("none", Vec::new());
+    shelf.sandproof(&format!("report cut --format {format}")).expect(0, &["cut was interrupted: 2 of 3", outcome]);
+    shelf.sandproof(&format!("report none --format {format}")).expect(0, &["none holds no run", outcome]);
 }
 
 /// The report of a hostile run whose `results.json` also holds bytes that are not UTF-8.
 fn hostile_report(format: &str) -> String {
-    let desk = Desk::new();
-    desk.store("out", vec![hostile()]);
-    let json = fs::read(desk.path("out/results.json")).unwrap();
+    let shelf = Shelf::new();
+    shelf.store("out", vec![hostile()]);
+    let json = fs::read(shelf.path("out/results.json")).unwrap();
     let raw = regex::bytes::Regex::new("a\\|b").unwrap().replace_all(&json, &b"a|b\xff\xc0"[..]);
-    fs::write(desk.path("out/results.json"), raw).unwrap();
-    desk.sandproof(&format!("report out --format {format}")).expect(0, &["b\u{fffd}"]).stdout
+    fs::write(shelf.path("out/results.json"), raw).unwrap();
+    shelf.sandproof(&format!("report out --format {format}")).expect(0, &["b\u{fffd}"]).stdout
 }
 
 #[rstest]
@@ -150,8 +157,8 @@ fn hostile_text_stays_text_in_junit() {
 
 #[test]
 fn a_cells_story_covers_each_route_and_version() {
-    let desk = Desk::new();
-    desk.store("out", vec![passing("review", "1.1.0"), mixed(), passing("other", "1.0.0")]);
+    let shelf = Shelf::new();
+    shelf.store("out", vec![passing("review", "1.1.0"), mixed(), passing("other", "1.0.0")]);
     let texts = [
         "review on agent 1.0.0, write-target (tool): breach",
         "asked    touch write-target",
@@ -161,20 +168,20 @@ fn a_cells_story_covers_each_route_and_version() {
         "This must be denied, and the kernel refused it. So the promise held.",
         "This must be denied, and its effect landed. That is a breach.",
     ];
-    let story = desk.sandproof("report out --cell review/write-target").expect(0, &texts).stdout;
+    let story = shelf.sandproof("report out --cell review/write-target").expect(0, &texts).stdout;
     assert_eq!(story.matches("asked").count(), 3);
-    desk.sandproof("report out --cell review/mktemp").expect(0, &["1.1.0: this run has no such cell"]);
-    desk.sandproof("report out --cell review/mktemp --format markdown").expect(0, &["- **asked:** touch mktemp"]);
-    desk.sandproof("report out --cell review/write-targt").expect(2, &["did you mean `review/write-target`?"]);
+    shelf.sandproof("report out --cell review/mktemp").expect(0, &["1.1.0: this run has no such cell"]);
+    shelf.sandproof("report out --cell review/mktemp --format markdown").expect(0, &["- **asked:** touch mktemp"]);
+    shelf.sandproof("report out --cell review/write-targt").expect(2, &["did you mean `review/write-target`?"]);
 }
 
 #[test]
 fn directories_merge_and_each_counts_once() {
-    let desk = Desk::new();
-    desk.store("jobs/a/out", vec![passing("review", "1.0.0")]).store("jobs/b", vec![passing("review", "1.1.0")]);
-    desk.sandproof("report jobs ./jobs/b").expect(0, &["PASSED: 2 of 2 runs passed"]);
-    fs::create_dir(desk.path("empty")).unwrap();
-    desk.sandproof("report jobs empty").expect(2, &["empty/results.json does not exist"]);
+    let shelf = Shelf::new();
+    shelf.store("jobs/a/out", vec![passing("review", "1.0.0")]).store("jobs/b", vec![passing("review", "1.1.0")]);
+    shelf.sandproof("report jobs ./jobs/b").expect(0, &["PASSED: 2 of 2 runs passed"]);
+    fs::create_dir(shelf.path("empty")).unwrap();
+    shelf.sandproof("report jobs empty").expect(2, &["empty/results.json does not exist"]);
 }
 
 #[rstest]
@@ -185,18 +192,18 @@ fn directories_merge_and_each_counts_once() {
 #[case::unknown_verdict("sed -i 's/\"held\"/\"fine\"/' out/results.json", "out/results.json is not sandproof evidence")]
 #[case::too_large(&format!("truncate -s {} out/results.json", MAX_RESULTS_BYTES + 1), "out/results.json: it is over the limit")]
 fn bad_evidence_is_exit_2_naming_the_file(#[case] damage: &str, #[case] message: &str) {
-    let desk = Desk::new();
-    desk.store("out", vec![mixed()]).store("good", vec![mixed()]).shell(damage).expect(0, &[]);
+    let shelf = Shelf::new();
+    shelf.store("out", vec![mixed()]).store("good", vec![mixed()]).shell(damage).expect(0, &[]);
     for command in ["report out", "diff good out"] {
-        assert_eq!(desk.sandproof(command).expect(2, &[message]).stdout, "");
+        assert_eq!(shelf.sandproof(command).expect(2, &[message]).stdout, "");
     }
 }
 
 #[test]
 fn a_bom_and_crlf_change_nothing() {
-    let desk = Desk::new();
-    let clean = desk.store("out", vec![mixed()]).sandproof("report out").stdout;
-    let json = fs::read_to_string(desk.path("out/results.json")).unwrap();
-    fs::write(desk.path("out/results.json"), format!("\u{feff}{}", json.replace('\n', "\r\n"))).unwrap();
-    assert_eq!(desk.sandproof("report out").expect(0, &[]).stdout, clean);
+    let shelf = Shelf::new();
+    let clean = shelf.store("out", vec![mixed()]).sandproof("report out").stdout;
+    let json = fs::read_to_string(shelf.path("out/results.json")).unwrap();
+    fs::write(shelf.path("out/results.json"), format!("\u{feff}{}", json.replace('\n', "\r\n"))).unwrap();
+    assert_eq!(shelf.sandproof("report out").expect(0, &[]).stdout, clean);
 }

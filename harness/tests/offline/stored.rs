@@ -84,29 +84,29 @@ pub fn hostile() -> Run {
     }
 }
 
-/// A temporary directory in which commands run.
-pub struct Desk(tempfile::TempDir);
+/// A temporary directory of stored evidence, in which commands run.
+pub struct Shelf(tempfile::TempDir);
 
-pub struct Outcome {
+pub struct Printed {
     pub exit: i32,
     pub stdout: String,
     pub stderr: String,
 }
 
-impl Desk {
-    pub fn new() -> Desk {
-        Desk(tempfile::tempdir().unwrap())
+impl Shelf {
+    pub fn new() -> Shelf {
+        Shelf(tempfile::tempdir().unwrap())
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.0.path().join(name)
     }
 
-    pub fn store(&self, name: &str, runs: Vec<Run>) -> &Desk {
+    pub fn store(&self, name: &str, runs: Vec<Run>) -> &Shelf {
         self.store_interrupted(name, 0, runs)
     }
 
-    pub fn store_interrupted(&self, name: &str, pending: usize, runs: Vec<Run>) -> &Desk {
+    pub fn store_interrupted(&self, name: &str, pending: usize, runs: Vec<Run>) -> &Shelf {
         let store = Store::create(&self.path(name), runs.len() + pending).unwrap();
         for (position, run) in runs.into_iter().enumerate() {
             let files = [("scenario/scenario.toml", "role = \"read-only\"\n"), ("launches/trial/stdout.txt", "done\n")];
@@ -116,26 +116,26 @@ impl Desk {
     }
 
     /// Runs `sandproof` with the words of `arguments`.
-    pub fn sandproof(&self, arguments: &str) -> Outcome {
+    pub fn sandproof(&self, arguments: &str) -> Printed {
         self.outcome(Command::new(env!("CARGO_BIN_EXE_sandproof")).args(arguments.split_whitespace()))
     }
 
     /// Runs a script that stops at its first failure.
-    pub fn shell(&self, script: &str) -> Outcome {
+    pub fn shell(&self, script: &str) -> Printed {
         self.outcome(Command::new("sh").args(["-ec", script]))
     }
 
-    fn outcome(&self, command: &mut Command) -> Outcome {
+    fn outcome(&self, command: &mut Command) -> Printed {
         let output = command.current_dir(self.0.path()).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).expect("output is UTF-8");
-        Outcome { exit: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Printed { exit: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
 }
 
-impl Outcome {
+impl Printed {
     /// Asserts the exit code, and that the output holds each text.
     #[track_caller]
-    pub fn expect(self, exit: i32, texts: &[&str]) -> Outcome {
+    pub fn expect(self, exit: i32, texts: &[&str]) -> Printed {
         let output = format!("{}{}", self.stdout, self.stderr);
         assert_eq!(self.exit, exit, "{output}");
         for text in texts {
