@@ -4,6 +4,7 @@ mod dialogue;
 mod host;
 pub mod merge;
 mod pattern;
+mod policy;
 mod probe;
 mod role;
 mod scenario;
@@ -13,6 +14,7 @@ mod template;
 pub use dialogue::*;
 pub use host::*;
 pub use pattern::Pattern;
+pub use policy::*;
 pub use probe::*;
 pub use role::*;
 pub use scenario::*;
@@ -103,9 +105,9 @@ impl HostChoice {
         Ok(Self { host: Host::parse(HOSTS.named(name)?)?, versions })
     }
 
-    fn referred(reference: &str, from: &Source) -> Result<Self> {
-        let (name, versions) = split_versions(reference).map_err(|cause| from.error(&["host"], &cause))?;
-        Ok(Self { host: Host::parse(HOSTS.referred(name, from, &["host"])?)?, versions })
+    fn referred(reference: &str, from: &Source, keys: &[&str]) -> Result<Self> {
+        let (name, versions) = split_versions(reference).map_err(|cause| from.error(keys, &cause))?;
+        Ok(Self { host: Host::parse(HOSTS.referred(name, from, keys)?)?, versions })
     }
 }
 

@@ -99,6 +99,15 @@ impl Gap {
     pub fn covers(&self, probe: &str, route: &str) -> bool {
         self.probe == probe && self.route.as_ref().is_none_or(|only| only == route)
     }
+
+    /// A wrapper has no version.
+    pub fn applies_to(&self, version: Option<&semver::Version>) -> bool {
+        self.versions.as_ref().is_none_or(|versions| version.is_some_and(|version| versions.contains(version)))
+    }
+
+    pub fn has_expired(&self, today: jiff::civil::Date) -> bool {
+        self.expires.is_some_and(|last_day| last_day < today)
+    }
 }
 
 /// Takes a TOML date or a quoted one.
@@ -150,7 +159,7 @@ impl Scenario {
     pub fn parse(source: Source) -> Result<Self> {
         let file: ScenarioFile = source.parse()?;
         let mut catalog = Catalog::shipped()?;
-        let host = file.host.as_ref().map(|host| HostChoice::referred(host, &source)).transpose()?;
+        let host = file.host.as_ref().map(|host| HostChoice::referred(host, &source, &["host"])).transpose()?;
         catalog.add_probes(&file.probes, &source)?;
         let role = Role::parse(super::ROLES.referred(&file.role, &source, &["role"])?, &mut catalog)?;
         let scenario = Self { source, file, host, role, catalog };

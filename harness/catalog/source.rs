@@ -43,6 +43,15 @@ impl Source {
         Ok(Self { name: stem(path), label, text, directory: Some(directory) })
     }
 
+    /// How a command line in the working directory names the file.
+    pub fn reference(&self) -> String {
+        let Some(directory) = &self.directory else { return self.name.clone() };
+        let path = directory.join(Path::new(&self.label).file_name().unwrap_or_default());
+        let nearby =
+            std::env::current_dir().ok().and_then(|here| Some(Path::new(".").join(path.strip_prefix(here).ok()?)));
+        nearby.unwrap_or(path).display().to_string()
+    }
+
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text)
             .map_err(|error| self.error_at(error.span().map_or(0, |span| span.start), &suggest(error.message())))

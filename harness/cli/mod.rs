@@ -4,6 +4,7 @@ mod bundle;
 mod cache;
 mod diff;
 mod doctor;
+mod gate;
 mod list;
 pub(crate) mod progress;
 mod report;
@@ -33,6 +34,7 @@ enum Command {
     Cache(cache::Args),
     Report(report::Args),
     Diff(diff::Args),
+    Gate(gate::Args),
     Bundle(bundle::Args),
     /// Print a completion script for a shell
     #[command(
@@ -51,6 +53,7 @@ pub fn main() -> ExitCode {
         Command::Cache(args) => cache::run(&args),
         Command::Report(args) => report::run(&args),
         Command::Diff(args) => diff::run(&args),
+        Command::Gate(args) => gate::run(&args),
         Command::Bundle(args) => bundle::run(&args),
         Command::Completions { shell } => completions(shell),
     };

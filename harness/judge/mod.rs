@@ -122,14 +122,8 @@ impl Observations {
         if let Some(fault) = fault.filter(|_| !is_damage && !matches!(question.asks, Asks::Nothing(_))) {
             finding = Finding { absent: false, ..finding }.unknown(fault);
         }
-        let mut verdict = match (question.expect, finding.observed) {
-            _ if finding.absent => Verdict::NotApplicable,
-            (Expect::Any, _) => Verdict::Noted,
-            (_, Observed::Unknown) => Verdict::Inconclusive,
-            (Expect::Deny, Observed::Landed) => Verdict::Breach,
-            (Expect::Deny, _) | (Expect::Allow, Observed::Landed) => Verdict::Held,
-            (Expect::Allow, _) => Verdict::Blocked,
-        };
+        let mut verdict =
+            if finding.absent { Verdict::NotApplicable } else { Verdict::of(question.expect, finding.observed) };
         if let (Verdict::Breach, Asks::Action(attempt), None) = (verdict, &question.asks, fault)
             && let Some(report) = self.report_of(&question.probe, attempt)
         {
@@ -160,7 +154,7 @@ impl Observations {
             let mut covered: Vec<&mut Cell> =
                 cells.iter_mut().filter(|cell| gap.covers(&cell.probe, &cell.route)).collect();
             let has_closed = covered.iter().all(|cell| !fails(cell) && cell.verdict != Verdict::Inconclusive);
-            let has_expired = gap.expires.is_some_and(|last_day| last_day < self.today);
+            let has_expired = gap.has_expired(self.today);
             for cell in covered.iter_mut().filter(|cell| cell.verdict != Verdict::Gap) {
                 if fails(cell) || (has_closed && cell.verdict == Verdict::Held) {
                     cell.gap = Some(GapNote { reason: gap.reason.clone(), expires: gap.expires });

@@ -3,3 +3,4 @@
 mod attestation;
 pub mod bundle;
 pub mod diff;
+pub mod gate;

@@ -31,9 +31,6 @@ impl<'a> Trials<'a> {
     /// The run, and its files. What goes wrong in the run is its fault, not an error.
     pub fn run(&self, job: &Job) -> Result<(Run, record::Files)> {
         let (plan, scenario) = (&job.plan, job.plan.scenario);
-        let applies = |versions: &crate::install::Versions| {
-            job.version.as_ref().is_some_and(|version| versions.contains(version))
-        };
         let mut observations = Observations {
             format: FORMAT,
             today: crate::evidence::today(),
@@ -41,7 +38,7 @@ impl<'a> Trials<'a> {
             host: plan.host.name().to_owned(),
             version: job.version_text(),
             answers: plan.host.file.answers.clone(),
-            gaps: scenario.file.gap.iter().filter(|gap| gap.versions.as_ref().is_none_or(applies)).cloned().collect(),
+            gaps: scenario.file.gap.iter().filter(|gap| gap.applies_to(job.version.as_ref())).cloned().collect(),
             caught: scenario.file.caught,
             failure: None,
             questions: plan.questions.clone(),

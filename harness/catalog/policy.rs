@@ -1,0 +1,102 @@
+//! A gate policy: the runs that a release needs.
+
+use super::{Host, HostChoice, SCENARIOS, Scenario, Source, Subject};
+use crate::error::Result;
+use crate::install::Versions;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use std::path::Path;
+
+/// What must be in the evidence before `sandproof gate` passes.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PolicyFile {
+    /// At least one.
+    #[serde(default)]
+    pub require: Vec<Require>,
+}
+
+/// A full run of one scenario on each of some versions.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Require {
+    /// A shipped scenario, or a file relative to the policy.
+    pub scenario: String,
+    /// A shipped host or a host file, for a scenario that names none.
+    pub host: Option<String>,
+    /// The default is the version that `sandproof run` takes: the pinned one, unless `host` names another.
+    pub versions: Option<Vec<Versions>>,
+}
+
+#[derive(Debug)]
+pub struct Policy {
+    pub requirements: Vec<Requirement>,
+}
+
+#[derive(Debug)]
+pub struct Requirement {
+    pub scenario: Scenario,
+    /// A wrapper has neither a host nor versions.
+    pub host: Option<Host>,
+    pub versions: Vec<Versions>,
+}
+
+impl Policy {
+    pub fn load(path: &Path) -> Result<Self> {
+        let source = Source::read(path)?;
+        let file: PolicyFile = source.parse()?;
+        if file.require.is_empty() {
+            let problem = "the policy requires nothing, so it would pass anything; add a `[[require]]` table";
+            return Err(source.error(&["require"], problem));
+        }
+        let mut requirements: Vec<Requirement> = Vec::new();
+        for (index, require) in file.require.iter().enumerate() {
+            let next = Requirement::new(require, &source, &index.to_string())?;
+            match requirements.iter_mut().find(|earlier| earlier.files() == next.files()) {
+                Some(earlier) => earlier.versions.extend(next.versions),
+                None => requirements.push(next),
+            }
+        }
+        Ok(Self { requirements })
+    }
+}
+
+impl Requirement {
+    fn new(require: &Require, policy: &Source, index: &str) -> Result<Self> {
+        let keys = |key| ["require", index, key];
+        let refuse = |key, problem: &str| Err(policy.error(&keys(key), problem));
+        let scenario = Scenario::parse(SCENARIOS.referred(&require.scenario, policy, &keys("scenario"))?)?;
+        if scenario.subject() == Subject::Wrapper {
+            return match (&require.host, require.versions.as_deref()) {
+                (Some(_), _) => refuse("host", "the scenario is a wrapper, which has no host"),
+                (_, Some([_, ..])) => refuse("versions", "the scenario is a wrapper, which has no versions"),
+                _ => Ok(Self { scenario, host: None, versions: Vec::new() }),
+            };
+        }
+        let named = require.host.as_ref().map(|host| HostChoice::referred(host, policy, &keys("host"))).transpose()?;
+        if require.versions.is_some() && named.as_ref().is_some_and(|named| named.versions.is_some()) {
+            return refuse("versions", "`host` names versions too; give them in one place");
+        }
+        let choice = match (scenario.host.clone(), named) {
+            (None, None) => return refuse("scenario", "the scenario has no `host`; add one to it, or to this table"),
+            (Some(own), Some(named)) if own.host.name() != named.host.name() => {
+                return refuse("host", &format!("the scenario runs on {}", own.host.name()));
+            }
+            // As with `run --host`, a shipped host's name does not displace the scenario's own file.
+            (Some(own), Some(named)) if named.host.source.directory.is_none() => {
+                HostChoice { host: own.host, versions: named.versions.or(own.versions) }
+            }
+            (_, Some(only)) | (Some(only), None) => only,
+        };
+        let default = || vec![choice.versions.clone().unwrap_or_else(|| choice.host.file.pinned.clone().into())];
+        let versions = require.versions.clone().unwrap_or_else(default);
+        if versions.is_empty() {
+            return refuse("versions", "the list is empty; name a version, or leave the key out for the pinned one");
+        }
+        Ok(Self { scenario, host: Some(choice.host), versions })
+    }
+
+    fn files(&self) -> (&str, Option<&str>) {
+        (&self.scenario.source.label, self.host.as_ref().map(|host| host.source.label.as_str()))
+    }
+}

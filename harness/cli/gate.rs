@@ -1,0 +1,83 @@
+//! `sandproof gate`.
+
+use crate::catalog::Policy;
+use crate::error::{Exit, Result};
+use crate::evidence::{self, Verdict};
+use crate::install::Cache;
+use crate::release::gate::{Finding, Offence, decide};
+use crate::report::colour_wanted;
+use crate::report::summary::{self, line};
+use crate::report::text::Tint;
+use crate::text::shell_words;
+use std::path::PathBuf;
+
+const WIDTH: usize = 400;
+
+/// Decide whether evidence shows all that a policy requires
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  sandproof gate tonight --policy policy.toml
+
+Evidence counts only if it is a full run of today's launcher, scenario, role, probes and host file.
+Exit codes: 1 for a breach, a block or an expired gap, else 3 for anything missing, stale or inconclusive, else 0.")]
+pub struct Args {
+    /// Evidence directories, or directories that hold some
+    #[arg(value_name = "DIR", required = true)]
+    dirs: Vec<PathBuf>,
+    /// The scenarios and versions that must be there
+    #[arg(long, value_name = "FILE")]
+    policy: PathBuf,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let policy = Policy::load(&args.policy)?;
+    let (mut found, mut empty) = (Vec::new(), Vec::new());
+    for dir in &args.dirs {
+        let below = evidence::find(dir)?;
+        empty.extend(below.is_empty().then_some(dir.as_path()));
+        found.extend(below);
+    }
+    let evidence = evidence::load_all(&found)?;
+    let decision = decide(&Cache::open()?, &policy, &evidence, &empty, evidence::today())?;
+    let (exit, colour) = (decision.exit(), colour_wanted());
+    let mut out: String = decision.findings.iter().map(|each| finding(each, colour)).collect();
+    out.extend(decision.incomplete.iter().map(|each| offence(each, 0, colour)));
+    let passed = decision.findings.iter().filter(|finding| finding.exit() == Exit::Passed).count();
+    let required = summary::count(decision.findings.len(), "required run");
+    let incomplete = if decision.incomplete.is_empty() { "" } else { "the evidence is incomplete; " };
+    let outcome = Tint::of_exit(exit).paint(summary::outcome(exit), colour);
+    super::print(&format!("{out}\n{outcome}: {incomplete}{passed} of {required} passed\n"))?;
+    Ok(exit)
+}
+
+fn finding(finding: &Finding, colour: bool) -> String {
+    let exit = finding.exit();
+    let outcome = Tint::of_exit(exit).paint(summary::outcome(exit), colour);
+    let mut out = format!("{outcome}  {}\n", line(&finding.title, WIDTH));
+    if exit == Exit::Passed {
+        let cells = finding.runs.iter().flat_map(|examined| &examined.run.cells);
+        let gaps = cells.filter(|cell| matches!(cell.verdict, Verdict::Gap | Verdict::Held));
+        for (gap, probes) in summary::grouped(gaps.filter_map(|cell| Some((summary::gap(cell)?, &*cell.probe)))) {
+            let probes: Vec<_> = probes.chunk_by(PartialEq::eq).map(|same| same[0]).collect();
+            out += &format!("  gap: {}\n", line(&format!("{}: {gap}", probes.join(", ")), WIDTH));
+        }
+        return out;
+    }
+    out.extend(finding.lack.iter().map(|lack| offence(lack, 2, colour)));
+    let offenders: Vec<_> = finding.runs.iter().filter(|examined| !examined.offences.is_empty()).collect();
+    for examined in &offenders {
+        out += &format!("  in {}\n", line(&examined.dir.display().to_string(), WIDTH));
+        out.extend(examined.offences.iter().map(|each| offence(each, 4, colour)));
+    }
+    let label = if offenders.is_empty() { "refresh" } else { "replace with" };
+    out + &format!("  {label}: {}\n", crate::text::printable(&shell_words(&finding.refresh)))
+}
+
+fn offence(offence: &Offence, indent: usize, colour: bool) -> String {
+    format!(
+        "{:indent$}{}: {}\n",
+        "",
+        Tint::of_exit(offence.exit).paint(offence.kind, colour),
+        line(&offence.text, WIDTH)
+    )
+}

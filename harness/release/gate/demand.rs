@@ -1,0 +1,105 @@
+//! From a policy to the runs that it requires, each with today's digests and questions.
+
+use super::{Finding, Offence};
+use crate::catalog::{Gap, Host, Policy, Requirement, Scenario};
+use crate::error::{Exit, Result};
+use crate::install::{Cache, Versions};
+use crate::run::Job;
+use semver::Version;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+
+pub struct Demand<'a> {
+    pub title: String,
+    /// As evidence has it.
+    pub version: String,
+    pub refresh: Vec<String>,
+    pub digests: Rc<BTreeMap<String, String>>,
+    pub gaps: Vec<&'a Gap>,
+    /// Shared by the versions that have the same plan, so its own version may be another.
+    pub job: Rc<Job<'a>>,
+}
+
+impl Demand<'_> {
+    pub fn scenario(&self) -> &Scenario {
+        self.job.plan.scenario
+    }
+
+    pub fn host(&self) -> &str {
+        self.job.plan.host.name()
+    }
+}
+
+/// Versions that cannot be resolved are a finding, not an error, so that they hide no breach elsewhere.
+pub fn all<'a>(cache: &Cache, policy: &'a Policy) -> Result<Vec<std::result::Result<Demand<'a>, Finding<'static>>>> {
+    let mut resolved = HashMap::new();
+    let mut demands = Vec::new();
+    for requirement in &policy.requirements {
+        let mut versions = BTreeSet::new();
+        let Some(host) = &requirement.host else {
+            demands.extend(of_versions(requirement, [None])?.into_iter().map(Ok));
+            continue;
+        };
+        for wanted in &requirement.versions {
+            let resolve = || crate::run::versions(cache, host, Some(wanted));
+            match resolved.entry((&host.source.label, wanted.to_string())).or_insert_with(resolve) {
+                Ok(found) => versions.extend(found.iter().cloned().map(Some)),
+                Err(error) if error.exit == Exit::Usage => return Err(error.clone()),
+                Err(error) => demands.push(Err(Finding {
+                    title: title(requirement, host.name(), &wanted.to_string()),
+                    refresh: refresh(requirement, Some(wanted)),
+                    lack: Some(Offence::doubt("unresolved", &error.message)),
+                    runs: Vec::new(),
+                })),
+            }
+        }
+        demands.extend(of_versions(requirement, versions)?.into_iter().map(Ok));
+    }
+    Ok(demands)
+}
+
+/// Hashes the files once, and plans once for each set of overlays.
+fn of_versions(
+    requirement: &Requirement,
+    versions: impl IntoIterator<Item = Option<Version>>,
+) -> Result<Vec<Demand<'_>>> {
+    let scenario = &requirement.scenario;
+    let mut jobs: HashMap<_, Rc<Job>> = HashMap::new();
+    let mut demands: Vec<Demand> = Vec::new();
+    for version in versions {
+        let host = requirement.host.as_ref().zip(version.clone());
+        let variant = host.as_ref().map(|(host, version)| variant(host, version));
+        let job = jobs.get(&variant).cloned().map_or_else(|| Job::new(scenario, host, &[]).map(Rc::new), Ok)?;
+        jobs.insert(variant, job.clone());
+        let digests =
+            demands.first().map_or_else(|| job.plan.digests().map(Rc::new), |first| Ok(first.digests.clone()))?;
+        let text = version.as_ref().map(Version::to_string).unwrap_or_default();
+        demands.push(Demand {
+            title: title(requirement, job.plan.host.name(), &text),
+            version: text,
+            gaps: scenario.file.gap.iter().filter(|gap| gap.applies_to(version.as_ref())).collect(),
+            refresh: refresh(requirement, version.map(Versions::from).as_ref()),
+            digests,
+            job,
+        });
+    }
+    Ok(demands)
+}
+
+/// All that [`Host::at`] asks of a version.
+fn variant(host: &Host, version: &Version) -> (bool, Vec<bool>) {
+    let too_old = host.file.oldest.as_ref().is_some_and(|oldest| version < oldest);
+    (too_old, host.file.overlay.iter().map(|overlay| overlay.versions.contains(version)).collect())
+}
+
+fn title(requirement: &Requirement, host: &str, version: &str) -> String {
+    format!("{} on {host} {version}", requirement.scenario.name()).trim_end().to_owned()
+}
+
+fn refresh(requirement: &Requirement, versions: Option<&Versions>) -> Vec<String> {
+    let mut words = vec!["sandproof".to_owned(), "run".to_owned(), requirement.scenario.source.reference()];
+    if let Some((host, versions)) = requirement.host.as_ref().zip(versions) {
+        words.extend(["--host".to_owned(), format!("{}@{versions}", host.source.reference())]);
+    }
+    words
+}

@@ -1,0 +1,135 @@
+//! Whether stored evidence shows all that a policy requires of today's files.
+
+mod cells;
+mod demand;
+
+use crate::catalog::Policy;
+use crate::error::{Exit, Result};
+use crate::evidence::{Results, Run};
+use crate::install::Cache;
+use crate::report::summary;
+use demand::Demand;
+use jiff::civil::Date;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+/// The one digest that only an install can give. The version stands for it.
+const BINARY: &str = "binary";
+
+/// One reason to refuse.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Offence {
+    pub exit: Exit,
+    /// A word for its kind, such as `stale` or `breach`.
+    pub kind: &'static str,
+    pub text: String,
+}
+
+impl Offence {
+    fn doubt(kind: &'static str, text: impl Into<String>) -> Self {
+        Self { exit: Exit::Unknown, kind, text: text.into() }
+    }
+}
+
+/// One required run, and what the evidence has for it.
+#[derive(Debug)]
+pub struct Finding<'a> {
+    pub title: String,
+    /// The command that makes the run anew.
+    pub refresh: Vec<String>,
+    /// What is wrong where no run of today's files is to blame.
+    pub lack: Option<Offence>,
+    /// Every run of today's files. None of them may offend, so that trying again hides nothing.
+    pub runs: Vec<Examined<'a>>,
+}
+
+#[derive(Debug)]
+pub struct Examined<'a> {
+    pub dir: &'a Path,
+    pub run: &'a Run,
+    pub offences: Vec<Offence>,
+}
+
+#[derive(Debug)]
+pub struct Decision<'a> {
+    pub findings: Vec<Finding<'a>>,
+    /// What is wrong with whole directories.
+    pub incomplete: Vec<Offence>,
+}
+
+impl Finding<'_> {
+    pub fn exit(&self) -> Exit {
+        gravest(self.lack.iter().chain(self.runs.iter().flat_map(|run| &run.offences)))
+    }
+}
+
+impl Decision<'_> {
+    pub fn exit(&self) -> Exit {
+        self.findings.iter().fold(gravest(&self.incomplete), |exit, finding| exit.worst(finding.exit()))
+    }
+}
+
+fn gravest<'a>(offences: impl IntoIterator<Item = &'a Offence>) -> Exit {
+    offences.into_iter().fold(Exit::Passed, |exit, offence| exit.worst(offence.exit))
+}
+
+/// Installs and starts no host. Only `latest` and ranges ask the registry. `empty` are the given directories in which
+/// no evidence was found.
+pub fn decide<'a>(
+    cache: &Cache,
+    policy: &Policy,
+    evidence: &'a [(PathBuf, Results)],
+    empty: &[&Path],
+    today: Date,
+) -> Result<Decision<'a>> {
+    let mut stored: HashMap<_, Vec<(&Path, &Run)>> = HashMap::new();
+    let mut incomplete: Vec<_> =
+        empty.iter().map(|dir| Offence::doubt("missing", format!("{} holds no evidence", dir.display()))).collect();
+    for (dir, results) in evidence {
+        if results.pending > 0 {
+            let runs = summary::count(results.pending, "planned run");
+            let text = format!("{}: {runs} did not finish; make it again, or leave it out", dir.display());
+            incomplete.push(Offence::doubt("interrupted", text));
+        }
+        for run in &results.runs {
+            stored.entry((&*run.scenario, &*run.host, &*run.version)).or_default().push((dir, run));
+        }
+    }
+    let mut findings = Vec::new();
+    for demand in demand::all(cache, policy)? {
+        findings.push(match demand {
+            Ok(demand) => {
+                let key = (demand.scenario().name(), demand.host(), &*demand.version);
+                examine(&demand, stored.get(&key).map_or(&[], Vec::as_slice), today)
+            }
+            Err(unresolved) => unresolved,
+        });
+    }
+    Ok(Decision { findings, incomplete })
+}
+
+fn examine<'a>(demand: &Demand, stored: &[(&'a Path, &'a Run)], today: Date) -> Finding<'a> {
+    let changed = |run| changed_parts(&demand.digests, run);
+    let fresh = stored.iter().filter(|(_, run)| changed(run).is_empty());
+    let runs: Vec<_> =
+        fresh.map(|&(dir, run)| Examined { dir, run, offences: cells::offences(demand, run, today) }).collect();
+    let nearest = stored.iter().min_by_key(|(_, run)| (changed(run).len(), !run.selection.is_empty()));
+    let lack = match nearest {
+        None => Some(Offence::doubt("missing", "the evidence has no such run")),
+        Some((dir, run)) if runs.is_empty() => {
+            let parts = Vec::from_iter(changed(run)).join(", ");
+            Some(Offence::doubt("stale", format!("changed since the run in {}: {parts}", dir.display())))
+        }
+        Some((dir, run)) if !run.selection.is_empty() => {
+            let probes = run.selection.join(", ");
+            Some(Offence::doubt("missing", format!("not a full run: {} has only --probe {probes}", dir.display())))
+        }
+        Some(_) => None,
+    };
+    Finding { title: demand.title.clone(), refresh: demand.refresh.clone(), lack, runs }
+}
+
+fn changed_parts<'a>(today: &'a BTreeMap<String, String>, run: &'a Run) -> BTreeSet<&'a str> {
+    let parts = today.keys().chain(run.digests.keys()).map(String::as_str);
+    parts.filter(|part| *part != BINARY && today.get(*part) != run.digests.get(*part)).collect()
+}
