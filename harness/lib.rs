@@ -37,6 +37,7 @@ pub mod release;
 pub mod report;
 #[doc(hidden)]
 pub mod run;
+mod starter;
 #[doc(hidden)]
 pub mod text;
 #[doc(hidden)]

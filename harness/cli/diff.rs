@@ -1,11 +1,12 @@
 //! `sandproof diff`.
 
 use crate::error::{Exit, Result};
-use crate::evidence::{self, Cell};
+use crate::evidence::{self, Cell, Run};
 use crate::release::diff::{CellChange, Change, Comparison, Pair, compare};
 use crate::report::summary::{self, line};
 use crate::report::text::{self, Tint};
 use crate::report::{Report, colour_wanted};
+use serde_json::json;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -25,15 +26,28 @@ pub struct Args {
     /// The later evidence
     #[arg(value_name = "NEW_DIR")]
     new: PathBuf,
+    /// NEW_DIR is knowingly a part: the runs that it lacks, and what --probe left out, have not vanished
+    #[arg(long)]
+    partial: bool,
+    /// Print a line of JSON for each cell that differs
+    #[arg(long)]
+    json: bool,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
     let read = |dir| evidence::load_all(std::slice::from_ref(dir)).map(Report::new);
     let (old, new) = (read(&args.old)?, read(&args.new)?);
-    let comparison = compare(&old.runs, &new.runs);
+    let mut comparison = compare(&old.runs, &new.runs);
+    if args.partial {
+        comparison.keep_attempted();
+    }
     let colour = colour_wanted();
     let unfinished = text::unfinished(&old, colour) + &text::unfinished(&new, colour);
     let exit = comparison.exit().worst(if unfinished.is_empty() { Exit::Passed } else { Exit::Unknown });
+    if args.json {
+        super::print(&comparison.pairs.iter().flat_map(json_lines).collect::<String>())?;
+        return Ok(exit);
+    }
     let pairs: String = comparison.pairs.iter().map(|each| pair(each, colour)).collect();
     let headline = match exit {
         Exit::Passed => "NO WORSE",
@@ -43,6 +57,21 @@ pub fn run(args: &Args) -> Result<Exit> {
     let headline = Tint::of_exit(exit).paint(headline, colour);
     super::print(&format!("{pairs}\n{unfinished}{headline}: {}\n", totals(&comparison)))?;
     Ok(exit)
+}
+
+fn json_lines<'a>(pair: &'a Pair) -> impl Iterator<Item = String> + 'a {
+    let side = |run: Option<&Run>, cell: Option<&Cell>| {
+        run.map(|run| json!({"version": run.version, "verdict": cell.map(|cell| cell.verdict)}))
+    };
+    let run = pair.new.or(pair.old);
+    pair.cells.iter().map(move |CellChange { key, change, old, new }| {
+        let line = json!({
+            "scenario": run.map(|run| &run.scenario), "host": run.map(|run| &run.host),
+            "probe": key.probe, "route": key.route, "change": change.as_str(),
+            "old": side(pair.old, *old), "new": side(pair.new, *new),
+        });
+        format!("{line}\n")
+    })
 }
 
 fn pair(pair: &Pair, colour: bool) -> String {

@@ -1,14 +1,17 @@
 //! The `sandproof` command: a file per subcommand.
 
+mod bisect;
 mod bundle;
 mod cache;
 mod diff;
 mod doctor;
 mod gate;
+mod init;
 mod list;
 pub(crate) mod progress;
 mod report;
 mod run;
+mod schema;
 
 use crate::error::{Exit, Result};
 use crate::text::printable;
@@ -27,6 +30,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
+    Init(init::Args),
     List(list::Args),
     /// Check that this machine can run the scenarios, and print the remedy for what it lacks
     Doctor,
@@ -35,7 +39,9 @@ enum Command {
     Report(report::Args),
     Diff(diff::Args),
     Gate(gate::Args),
+    Bisect(bisect::Args),
     Bundle(bundle::Args),
+    Schema(schema::Args),
     /// Print a completion script for a shell
     #[command(
         after_help = "Example:\n  sandproof completions bash > ~/.local/share/bash-completion/completions/sandproof"
@@ -54,6 +60,9 @@ pub fn main() -> ExitCode {
         Command::Report(args) => report::run(&args),
         Command::Diff(args) => diff::run(&args),
         Command::Gate(args) => gate::run(&args),
+        Command::Bisect(args) => bisect::run(&args),
+        Command::Init(args) => init::run(&args),
+        Command::Schema(args) => schema::run(&args),
         Command::Bundle(args) => bundle::run(&args),
         Command::Completions { shell } => completions(shell),
     };

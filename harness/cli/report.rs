@@ -2,7 +2,7 @@
 
 use crate::error::{Exit, Result};
 use crate::evidence;
-use crate::report::{Report, colour_wanted, html, junit, markdown, story, text};
+use crate::report::{Report, colour_wanted, html, junit, markdown, story, table, text};
 use std::path::PathBuf;
 
 /// Show stored evidence as text, Markdown, HTML or JUnit XML
@@ -31,6 +31,8 @@ enum Format {
     Markdown,
     Html,
     Junit,
+    /// Markdown with a line for each run, the changes between versions, and the gaps
+    Table,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
@@ -43,6 +45,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         (Format::Text, true) => story::render(&report, colour_wanted()),
         (Format::Markdown, false) => markdown::render(&report),
         (Format::Markdown, true) => markdown::stories(&report),
+        (Format::Table, _) => table::render(&report),
         (Format::Html, _) => html::render(&report),
         (Format::Junit, _) => junit::render(&report),
     })?;

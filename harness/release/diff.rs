@@ -32,6 +32,16 @@ pub struct CellChange<'a> {
 }
 
 impl Comparison<'_> {
+    /// For new evidence that is knowingly a part: forgets the runs that it lacks, and the probes that `--probe` left out.
+    pub fn keep_attempted(&mut self) {
+        self.pairs.retain_mut(|pair| {
+            let Some(new) = pair.new else { return false };
+            let selected = |probe| new.selection.is_empty() || new.selection.iter().any(|id| id == probe);
+            pair.cells.retain(|cell| selected(cell.key.probe));
+            true
+        });
+    }
+
     /// Failed if anything got worse. Where no run has a counterpart, nothing can be told.
     pub fn exit(&self) -> Exit {
         if self.pairs.iter().any(Pair::is_worse) {

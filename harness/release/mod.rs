@@ -1,6 +1,7 @@
 //! From stored runs to a release.
 
 mod attestation;
+pub mod bisect;
 pub mod bundle;
 pub mod diff;
 pub mod gate;

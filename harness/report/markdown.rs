@@ -41,11 +41,11 @@ pub fn stories(report: &Report) -> String {
     out
 }
 
-fn unfinished(report: &Report) -> String {
+pub(super) fn unfinished(report: &Report) -> String {
     report.unfinished.iter().map(|sentence| format!("> **Incomplete:** {}\n\n", escape(sentence))).collect()
 }
 
-fn changes(matrix: &Matrix) -> String {
+pub(super) fn changes(matrix: &Matrix) -> String {
     let slot = |slot: &Slot| match (slot.cell, slot.change) {
         (Some(cell), Some(change)) => format!("**{}** ({})", cell.verdict, change.as_str()),
         (Some(cell), None) => cell.verdict.to_string(),
@@ -96,18 +96,21 @@ fn item(label: &str, text: &str) -> String {
     format!("- **{label}:** {}\n", lines.join(" · "))
 }
 
-fn strong_unless_passed(text: &str, exit: Exit) -> String {
+pub(super) fn strong_unless_passed(text: &str, exit: Exit) -> String {
     if exit == Exit::Passed { text.to_owned() } else { format!("**{text}**") }
 }
 
-fn table(heading: impl IntoIterator<Item = impl Into<String>>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub(super) fn table(
+    heading: impl IntoIterator<Item = impl Into<String>>,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
     let heading: Vec<String> = heading.into_iter().map(Into::into).collect();
     let rule = vec!["---".to_owned(); heading.len()];
     [heading, rule].into_iter().chain(rows).map(|row| format!("| {} |\n", row.join(" | "))).collect()
 }
 
 /// One line in which nothing is markup, HTML or a link. It must not begin a line of the page.
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in line(text, usize::MAX).chars() {
         match character {

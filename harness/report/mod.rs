@@ -7,6 +7,7 @@ pub mod markdown;
 mod matrix;
 pub mod story;
 pub(crate) mod summary;
+pub mod table;
 pub mod text;
 
 use crate::error::Exit;

@@ -155,6 +155,11 @@ pub fn execute(cache: &Cache, jobs: &[Job], workers: usize, store: &Store, liste
     failure.into_inner().expect("not poisoned").map_or_else(|| Ok(runs.into_iter().flatten().collect()), Err)
 }
 
+/// Makes one run, and leaves it to the caller to store it with its files.
+pub fn once(cache: &Cache, job: &Job, listener: Listener) -> Result<(Run, record::Files)> {
+    trial::Trials::new(cache, default_jobs(), listener).run(job)
+}
+
 /// Results keep the order of `items`.
 fn in_parallel<T: Sync, R: Send>(items: &[T], workers: usize, work: impl Fn(usize, &T) -> R + Sync) -> Vec<R> {
     let next = AtomicUsize::new(0);

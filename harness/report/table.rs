@@ -1,0 +1,94 @@
+//! The regression table: a line of Markdown for each run, what changed between versions, and the gaps.
+
+use super::Report;
+use super::markdown::{changes, escape, strong_unless_passed, table, unfinished};
+use super::matrix::{Matrix, matrices};
+use super::summary::{self, grouped};
+use crate::evidence::{Run, Verdict};
+use std::collections::BTreeSet;
+
+const COUNTED: [Verdict; 8] = [
+    Verdict::Held,
+    Verdict::Breach,
+    Verdict::Blocked,
+    Verdict::Inconclusive,
+    Verdict::Gap,
+    Verdict::Caught,
+    Verdict::Noted,
+    Verdict::NotApplicable,
+];
+
+/// Depends on the evidence alone, so a committed copy can be compared with it.
+pub fn render(report: &Report) -> String {
+    let matrices = matrices(&report.runs);
+    let mut runs: Vec<&Run> = matrices.iter().flat_map(|matrix| matrix.columns.iter().copied()).collect();
+    runs.sort_by_key(|run| &run.host);
+    let heading = ["Host", "Scenario", "Version", "Outcome"].into_iter().chain(COUNTED.map(Verdict::as_str));
+    let mut out = format!("{}{}{}", unfinished(report), table(heading, runs.iter().map(|run| row(run))), method(&runs));
+    out.extend(matrices.iter().map(changes));
+    let failures: Vec<_> = runs.iter().filter_map(|run| failures(run)).collect();
+    if !failures.is_empty() {
+        out += &format!("\n## Failures\n\n{}", table(["Scenario", "Subject", "What fails"], failures));
+    }
+    let gaps: Vec<_> = matrices.iter().flat_map(gaps).collect();
+    if !gaps.is_empty() {
+        out += &format!("\n## Gaps\n\n{}", table(["Scenario", "Probes", "Versions", "Gap"], gaps));
+    }
+    out
+}
+
+fn row(run: &Run) -> Vec<String> {
+    let mut outcome = strong_unless_passed(summary::outcome(run.exit()), run.exit());
+    if !run.selection.is_empty() {
+        outcome += &format!(" (only {})", escape(&run.selection.join(", ")));
+    }
+    let count = |verdict| match run.cells.iter().filter(|cell| cell.verdict == verdict).count() {
+        0 => String::new(),
+        count => count.to_string(),
+    };
+    [escape(&run.host), escape(&run.scenario), escape(&run.version), outcome]
+        .into_iter()
+        .chain(COUNTED.map(count))
+        .collect()
+}
+
+/// When and on what the runs were made.
+fn method(runs: &[&Run]) -> String {
+    let days: BTreeSet<_> = runs.iter().filter_map(|run| run.started.get(..10)).collect();
+    let machine: BTreeSet<_> =
+        runs.iter().flat_map(|run| &run.machine).map(|(name, version)| format!("{name} {version}")).collect();
+    let when = match days.first().zip(days.last()) {
+        None => return String::new(),
+        Some((first, last)) if first == last => format!("on {first}"),
+        Some((first, last)) => format!("from {first} to {last}"),
+    };
+    let with =
+        if machine.is_empty() { String::new() } else { format!(", with {}", Vec::from_iter(machine).join(", ")) };
+    format!("\nThe numbers count cells. Measured {}.\n", escape(&(when + &with)))
+}
+
+fn failures(run: &Run) -> Option<Vec<String>> {
+    let by_verdict = [Verdict::Breach, Verdict::Blocked, Verdict::Inconclusive].map(|verdict| {
+        let cells = run.cells.iter().filter(|cell| cell.verdict == verdict && !summary::repeats_fault(run, cell));
+        let probes = distinct(cells.map(|cell| &*cell.probe));
+        (!probes.is_empty()).then(|| format!("{verdict}: {probes}"))
+    });
+    let fault = summary::fault(run).map(|fault| format!("fault: {}", summary::line(fault, 200)));
+    let parts: Vec<_> = by_verdict.into_iter().chain([fault]).flatten().collect();
+    (!parts.is_empty()).then(|| vec![escape(&run.scenario), escape(&summary::subject(run)), escape(&parts.join("; "))])
+}
+
+fn gaps(matrix: &Matrix) -> Vec<Vec<String>> {
+    let cells = matrix.columns.iter().flat_map(|run| run.cells.iter().map(move |cell| (run, cell)));
+    let by_gap = grouped(cells.filter_map(|(run, cell)| Some((summary::gap(cell)?, (&*cell.probe, &*run.version)))));
+    let row = |(gap, cells): (String, Vec<(&str, &str)>)| {
+        let (probes, versions): (Vec<_>, Vec<_>) = cells.into_iter().unzip();
+        [matrix.scenario, &distinct(probes), &distinct(versions), &gap].map(escape).into()
+    };
+    by_gap.into_iter().map(row).collect()
+}
+
+fn distinct<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    let mut seen = BTreeSet::new();
+    words.into_iter().filter(|word| seen.insert(*word)).collect::<Vec<_>>().join(", ")
+}
