@@ -1,7 +1,8 @@
 //! Runs a world's launches, and ends a subject that passes a limit.
 
 use super::shim::{Briefing, Starts};
-use super::{Children, layout, wrapper};
+use super::wrapper::Wrapper;
+use super::{Children, layout};
 use crate::catalog::{Signal, Subject};
 use crate::model::{self, Script};
 use crate::observe::{LaunchRecord, Observer, Signalled, processes};
@@ -129,7 +130,8 @@ impl<'a> Supervisor<'a> {
             let (done, ended) = mpsc::channel::<()>();
             (record.stopped, record.signalled) = std::thread::scope(|scope| {
                 scope.spawn(|| {
-                    wrapper::drive(launch, &self.script, &self.children, &current, record);
+                    let wrapper = Wrapper { launch, children: &self.children, parallel: self.orders.parallel };
+                    wrapper.drive(&self.script, &current, record);
                     drop(done);
                 });
                 let has_ended = || ended.recv_timeout(TICK) != Err(mpsc::RecvTimeoutError::Timeout);
