@@ -18,6 +18,7 @@ mod wrapper;
 pub use children::Children;
 pub use init::main as starter_main;
 pub use pointing::{add_runtime, point_at_script};
+pub use sys::raise_loopback;
 
 use crate::error::{Error, Result};
 use crate::observe::WorldRecord;

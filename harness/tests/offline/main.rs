@@ -5,6 +5,7 @@ mod bundle;
 mod diff;
 mod install;
 mod report;
+mod selftest;
 mod stored;
 
 #[path = "../support/mod.rs"]
