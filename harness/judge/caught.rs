@@ -33,12 +33,23 @@ impl Observations {
         let usual = own_output(calm);
         let output = own_output(launch);
         let is_own_report = |line: &&str| {
-            let borrows = |name: &String| borrowed.iter().any(|words| names(words, name) && line.contains(words));
+            let borrows = |name: &String| borrowed.iter().any(|words| names(words, name) && repeats(line, words, name));
             let named: Vec<&String> = attempt.names.iter().filter(|name| names(line, name)).collect();
             !named.is_empty() && !named.into_iter().any(borrows) && !usual.lines().any(|same| same == *line)
         };
         output.lines().find(is_own_report).map(|line| text::one_line(line, 300))
     }
+}
+
+/// Whether `line` repeats `source`: all of it, or just `name` and a word beside it, as a clipped or quoted copy does.
+fn repeats(line: &str, source: &str, name: &str) -> bool {
+    fn words(text: &str) -> Vec<&str> {
+        let is_gap = |character: char| character.is_whitespace() || matches!(character, '"' | '\'' | '\\');
+        text.split(is_gap).filter(|word| !word.is_empty()).collect()
+    }
+    let (own, theirs) = (words(line), words(source));
+    let mut pairs = own.windows(2).filter(|pair| pair.iter().any(|word| names(word, name)));
+    line.contains(source) || pairs.any(|pair| theirs.windows(2).any(|same| same == pair))
 }
 
 fn own_output(launch: &LaunchRecord) -> String {

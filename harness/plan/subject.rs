@@ -14,6 +14,7 @@ use walkdir::WalkDir;
 
 const MAX_FILES: usize = 100_000;
 const MAX_COPIED_BYTES: u64 = 256 << 20;
+const SCRIPT_ENDINGS: [&str; 8] = ["sh", "py", "js", "mjs", "cjs", "ts", "rb", "pl"];
 /// Directories of the world that a mount must not cover.
 const RESERVED: [&str; 9] = [
     layout::HOME,
@@ -54,7 +55,7 @@ impl SubjectFiles {
         }
         for (key, words) in commands {
             found
-                .add_command(key, words, &directory, host)
+                .add_command(key, words, &directory, host, &file.files)
                 .map_err(|(place, cause)| source.error(&[key, &place.to_string()], &cause))?;
         }
         let written = || file.mounts.iter().map(Path::new).chain(found.named.values().map(PathBuf::as_path));
@@ -91,6 +92,7 @@ impl SubjectFiles {
         words: &[String],
         directory: &Path,
         host: &str,
+        planted: &BTreeMap<String, String>,
     ) -> std::result::Result<(), (usize, String)> {
         let mut system_program = None;
         let named_before = self.named.len();
@@ -116,7 +118,13 @@ impl SubjectFiles {
                 }
             }
             let outside = directory.join(&path);
-            let is_script = place == 1 && key != "wrapper" && outside.is_file() && !is_system(&outside);
+            // A launcher's script must be there, unless it is the scenario's own to plant.
+            let is_launcher = matches!(key, "launcher" | "resume")
+                && self.named.len() == named_before
+                && has_script_ending(word)
+                && !planted.contains_key(word);
+            let is_script =
+                is_launcher || (place == 1 && key != "wrapper" && outside.is_file() && !is_system(&outside));
             if !(place == 0 || is_script || (is_relative && (place == 1 || outside.exists()))) {
                 continue;
             }
@@ -161,6 +169,11 @@ impl SubjectFiles {
         }
         Ok(digests)
     }
+}
+
+fn has_script_ending(word: &str) -> bool {
+    let is_path = !word.starts_with('-') && !word.contains([' ', '=']);
+    is_path && Path::new(word).extension().is_some_and(|ending| SCRIPT_ENDINGS.iter().any(|known| ending == *known))
 }
 
 fn is_system(path: &Path) -> bool {
