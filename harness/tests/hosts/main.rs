@@ -1,4 +1,6 @@
 //! Tests that drive the real CLIs.
 
+mod launchers;
+
 #[path = "../support/mod.rs"]
 mod support;
