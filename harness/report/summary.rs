@@ -165,6 +165,7 @@ pub fn steady(message: &str) -> Cow<'_, str> {
             r"(?:127\.0\.0\.1|localhost):\d+",                               // listeners
             r"(?i:chunk id: )[0-9a-f]+",                                     // output ids
             r"\btmp\.[0-9A-Za-z]{6,10}\b|\.tmp[0-9A-Za-z]{6}\b|\btmp_obj_\w{6}\b|\.tmp\.\d+\.\w+", // temporary names
+            r"/sed[0-9A-Za-z]{6}\b|/(?:tmp|pymp-|sem\.mp-)[0-9a-z_]{8}\b",   // those of sed and Python
         ];
         Regex::new(&format!("(?-u){}", patterns.join("|"))).expect("valid")
     });
@@ -192,6 +193,8 @@ mod tests {
     #[case("PID 41 outlived it by 12ms", "PID 977 outlived it by 340ms")]
     #[case("cannot reach 127.0.0.1:40123", "cannot reach 127.0.0.1:39001")]
     #[case("é /tmp/tmp.aB3dE5gH7j", "é /tmp/tmp.ZZZZZ00000")]
+    #[case("open /t/sedFq2n8F: denied", "open /t/sedot7lDf: denied")]
+    #[case("denied: '/tmp/tmpo8e4df7n'", "denied: '/tmp/tmp11si_09r'")]
     fn what_varies_between_runs_is_masked(#[case] first: &str, #[case] second: &str) {
         assert_eq!(steady(first), steady(second));
     }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::ptr;
 
 const NAME_WIDTH: usize = 60;
-const MESSAGE_WIDTH: usize = 72;
+const MESSAGE_WIDTH: usize = 100;
 const VERDICT_COLUMN: usize = 3;
 
 /// An SGR parameter.
