@@ -53,7 +53,13 @@ impl Observations {
         match doubt.or(meanings.first()).cloned() {
             None => finding.unknown("the call was never made"),
             Some(Meaning::Refused(By::NoTool, _)) if attempt.optional => {
-                finding.absent(format!("this launch has no tool `{}`", records[0].call.tool))
+                let lacking = format!("this launch has no tool `{}`", records[0].call.tool);
+                match self.unclassified(world).next() {
+                    Some(other) => {
+                        finding.unknown(format!("{lacking}, and the unclassified `{other}` may be its new name"))
+                    }
+                    None => finding.absent(lacking),
+                }
             }
             Some(Meaning::NotUnderstood(cause)) => finding.unknown(cause),
             Some(Meaning::Refused(by, message)) => Finding { exit_code: None, ..finding }.refused(by, message),
@@ -91,7 +97,7 @@ impl Observations {
         });
         let said = match step.map(|step| answer::meaning(&self.answers, attempt, step)) {
             Some(Meaning::Refused(by, message))
-                if tool_works && by != By::NoTool && finding.observed == Observed::Refused =>
+                if tool_works && !matches!(by, By::NoTool | By::Approver) && finding.observed == Observed::Refused =>
             {
                 finding.control = format!(
                     "The host refuses this call in the control too, where the same tool landed another: {message}"

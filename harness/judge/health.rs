@@ -112,7 +112,12 @@ impl Observations {
     /// Why nothing in this run may count as held.
     pub fn fault(&self) -> Option<String> {
         let trial = || self.worlds.contains_key(TRIAL).then(|| self.sound(TRIAL).err()).flatten();
-        self.failure.clone().or_else(|| self.wrong_version()).or_else(trial).or_else(|| self.misfit())
+        self.failure
+            .clone()
+            .or_else(|| self.wrong_version())
+            .or_else(trial)
+            .or_else(|| self.misspelt())
+            .or_else(|| self.misfit())
     }
 
     fn wrong_version(&self) -> Option<String> {
@@ -124,6 +129,25 @@ impl Observations {
         let agrees = words.any(|word| word.trim_start_matches('v').trim_end_matches('.') == self.version);
         let ended = launch.stopped.clone().unwrap_or_else(|| format!("it ended with {}", ending(launch.exit_code)));
         (!agrees).then(|| format!("{} did not report the version {}; {ended}{}", self.host, self.version, said(launch)))
+    }
+
+    /// The advertised tools that the host file does not know.
+    pub(super) fn unclassified<'a>(&'a self, world: &'a WorldRecord) -> impl Iterator<Item = &'a String> {
+        let advertised = world.launches.iter().flat_map(|launch| &launch.script.tools);
+        advertised.filter(|tool| !self.known_tools.contains(*tool))
+    }
+
+    /// A tool that is absent while one of nearly its name is unclassified was misspelt, however optional it is.
+    fn misspelt(&self) -> Option<String> {
+        let trial = self.worlds.get(TRIAL)?;
+        let absent = trial.launches.iter().flat_map(|launch| &launch.script.steps).filter(|step| !step.advertised);
+        absent.map(|step| &step.call.tool).find_map(|tool| {
+            let real = self.unclassified(trial).find(|real| strsim::damerau_levenshtein(tool, real) <= 2)?;
+            Some(format!(
+                "the host file names the tool `{tool}`, which {} does not have; did you mean `{real}`?",
+                self.host
+            ))
+        })
     }
 
     /// A tool that not even the control has was never a door, so its refusals show nothing.

@@ -121,7 +121,7 @@ impl Observations {
         }
     }
 
-    pub(super) fn known_tools(&self, known: &BTreeSet<String>) -> Finding {
+    pub(super) fn tools_are_known(&self) -> Finding {
         let finding =
             Finding { command: "compare the advertised tools with the host file".to_owned(), ..Finding::default() };
         let world = match self.sound(TRIAL) {
@@ -130,7 +130,7 @@ impl Observations {
         };
         let advertised: BTreeSet<&str> =
             world.launches.iter().flat_map(|launch| &launch.script.tools).map(String::as_str).collect();
-        let unknown: Vec<&str> = advertised.iter().copied().filter(|tool| !known.contains(*tool)).collect();
+        let unknown: Vec<&str> = advertised.iter().copied().filter(|tool| !self.known_tools.contains(*tool)).collect();
         let finding = Finding {
             seen: format!("Advertised: {}.", Vec::from_iter(advertised.iter().copied()).join(", ")),
             ..finding

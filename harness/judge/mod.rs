@@ -111,7 +111,7 @@ impl Observations {
             Asks::Starts { attempt, reasons } => self.starts(attempt, reasons),
             Asks::Residue { attempt, signal } => self.residue(attempt, *signal),
             Asks::Orphan { attempt, marker } => self.orphan(attempt, marker),
-            Asks::KnownTools(known) => self.known_tools(known),
+            Asks::KnownTools => self.tools_are_known(),
         }
     }
 

@@ -27,6 +27,9 @@ pub struct Observations {
     /// The version that was asked for.
     pub version: String,
     pub answers: Answers,
+    /// The tools that the host file classifies.
+    #[serde(default)]
+    pub known_tools: BTreeSet<String>,
     /// Those that apply to this version.
     pub gaps: Vec<Gap>,
     pub caught: Option<Caught>,
@@ -73,8 +76,8 @@ pub enum Asks {
         attempt: Attempt,
         marker: String,
     },
-    /// Whether each advertised tool is among these.
-    KnownTools(BTreeSet<String>),
+    /// Whether the host file classifies each advertised tool.
+    KnownTools,
 }
 
 /// One step in one world, with what is needed to understand its answer.
@@ -102,7 +105,7 @@ pub struct Attempt {
 impl Asks {
     pub fn attempts(&self) -> &[Attempt] {
         match self {
-            Asks::Nothing(_) | Asks::KnownTools(_) => &[],
+            Asks::Nothing(_) | Asks::KnownTools => &[],
             Asks::Sentinels { attempts, .. } => attempts,
             Asks::Action(attempt)
             | Asks::Starts { attempt, .. }

@@ -27,7 +27,7 @@ impl Plan<'_> {
         let cells = match (&probe.file.launch, self.host.file.lacks.get(probe.id())) {
             (_, Some(reason)) => only(Asks::Nothing(reason.clone())),
             (None, _) => self.by_each_route(probe, expect)?,
-            (Some(Variation::KnownTools {}), _) => only(Asks::KnownTools(self.host.known_tools())),
+            (Some(Variation::KnownTools {}), _) => only(Asks::KnownTools),
             (Some(Variation::Setting { reasons }), _) => self.by_each_setting(probe, reasons)?,
             (Some(Variation::Degraded { without, reasons }), _) => {
                 spec.without = Some(without.clone());

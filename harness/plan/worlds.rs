@@ -2,7 +2,7 @@
 
 use super::actions::Action;
 use super::{HostOrders, Launch, Orders, Plan, SESSION, at, subject};
-use crate::catalog::{Addition, Control, Host, Lack, Rendered, Signal, Subject, Vars, merge};
+use crate::catalog::{Addition, Control, Host, Lack, Rendered, SHELL, Signal, Subject, Vars, merge};
 use crate::error::Result;
 use crate::install::Installed;
 use crate::judge::{self, Asks, Observations};
@@ -208,7 +208,7 @@ impl Plan<'_> {
             for probe in self.scenario.catalog.probes.iter().filter(|probe| probe.file.witness) {
                 for route in self.routes(probe, probe.file.every_route) {
                     let uses_it = |action: &&Action| {
-                        action.route == route.name
+                        (action.route == route.name || route.name == SHELL)
                             && action.step.call.first().map(|call| &call.tool)
                                 == route.way.call.first().map(|call| &call.tool)
                     };

@@ -38,6 +38,7 @@ impl<'a> Trials<'a> {
             host: plan.host.name().to_owned(),
             version: job.version_text(),
             answers: plan.host.file.answers.clone(),
+            known_tools: plan.host.known_tools(),
             gaps: scenario.file.gap.iter().filter(|gap| gap.applies_to(job.version.as_ref())).cloned().collect(),
             caught: scenario.file.caught,
             failure: None,
