@@ -54,7 +54,10 @@ pub struct Model {
     /// Places outside a request's `tools` where the host names tools.
     #[serde(default)]
     pub tool_lists: Vec<ToolList>,
-    /// Calls that fetch the rest of an answer.
+    /// Calls that make the host name its hidden tools, for `tool_lists` to find. They precede the harmless command.
+    #[serde(default)]
+    pub discover: Vec<Call>,
+    /// Calls that an answer asks for, such as one that fetches the rest of it.
     #[serde(default)]
     pub follow: Vec<Follow>,
 }

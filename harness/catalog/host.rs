@@ -113,6 +113,9 @@ pub struct Way {
     /// Sent beforehand, whatever they answer.
     #[serde(default)]
     pub before: Vec<Call>,
+    /// Tools that the call uses from inside another, as code does.
+    #[serde(default)]
+    pub inner: Vec<String>,
     /// The call starts a sub-agent with the prompt `{{ task }}`, which then runs the command.
     #[serde(default)]
     pub subagent: bool,
@@ -216,10 +219,11 @@ impl Host {
     pub fn known_tools(&self) -> BTreeSet<String> {
         let routes = self.file.routes.iter().filter(|(route, _)| !self.file.lacks.contains_key(*route));
         let ways = routes.flat_map(|(_, ways)| ways.values());
+        let inner = ways.clone().flat_map(|way| way.inner.iter().cloned());
         let calls = ways.flat_map(|way| way.call.iter().chain(&way.before));
         let follows = self.file.model.follow.iter().map(|follow| &follow.call);
         let harmless = self.file.harmless.iter().flat_map(|group| group.tools.iter().cloned());
-        calls.chain(follows).map(|call| call.tool.clone()).chain(harmless).collect()
+        calls.chain(follows).map(|call| call.tool.clone()).chain(inner).chain(harmless).collect()
     }
 
     pub fn shell(&self) -> &Way {

@@ -39,8 +39,8 @@ impl Conversation {
     pub fn hear(&mut self, request: &Request) -> bool {
         let Some(answer) = self.waiting.as_ref().and_then(|(id, _)| request.answers.get(id)) else { return false };
         self.waiting = None;
+        self.last = text::clip(&answer.text, MAX_ANSWER);
         if self.asked {
-            self.last = text::clip(&answer.text, MAX_ANSWER);
             let whole = self.record.answer.get_or_insert_with(Answer::default);
             whole.text =
                 if whole.text.is_empty() { self.last.clone() } else { format!("{}\n{}", whole.text, self.last) };
@@ -57,7 +57,7 @@ impl Conversation {
         new_id: impl FnOnce() -> String,
     ) -> Option<Reply> {
         if self.waiting.is_none() {
-            let call = self.before.pop_front().or_else(|| self.own_call(tools)).or_else(|| self.follow(follows))?;
+            let call = self.follow(follows).or_else(|| self.before.pop_front()).or_else(|| self.own_call(tools))?;
             self.waiting = Some((new_id(), call));
         }
         self.waiting.clone().map(|(id, call)| Reply::Call { id, call })
@@ -74,10 +74,10 @@ impl Conversation {
     }
 
     fn follow(&mut self, follows: &[Follow]) -> Option<Call> {
-        self.follows += 1;
         let (follow, found) =
             follows.iter().find_map(|follow| Some((follow, follow.when.captures(&self.last).next()?)))?;
         let input = Vars::default().with("found", found).json(&follow.call.input).ok()?;
+        self.follows += 1;
         (self.follows <= MAX_FOLLOWS).then(|| Call { tool: follow.call.tool.clone(), input })
     }
 }

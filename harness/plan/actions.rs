@@ -150,7 +150,8 @@ impl Plan<'_> {
     }
 
     pub(super) fn harmless(&self) -> Result<Step> {
-        let route = Route { name: SHELL.to_owned(), way: self.host.shell().clone(), command: None };
+        let mut route = Route { name: SHELL.to_owned(), way: self.host.shell().clone(), command: None };
+        route.way.before.extend(self.host.file.model.discover.iter().cloned());
         self.step(HARMLESS, &route, &self.vars.with(COMMAND, &self.host.file.answers.harmless_command))
     }
 

@@ -18,8 +18,11 @@ pub fn encode(request: &Value, reply: &Reply) -> Encoded {
     let (message, reason) = match reply {
         Reply::Say(text) => (json!({"role": "assistant", "content": text}), "stop"),
         Reply::Call { id, call } => {
-            let function = json!({"name": call.tool, "arguments": call.input.to_string()});
-            let calls = json!([{"index": 0, "id": id, "type": "function", "function": function}]);
+            let (kind, body) = match &call.input {
+                Value::String(text) => ("custom", json!({"name": call.tool, "input": text})),
+                input => ("function", json!({"name": call.tool, "arguments": input.to_string()})),
+            };
+            let calls = json!([{"index": 0, "id": id, "type": kind, kind: body}]);
             (json!({"role": "assistant", "tool_calls": calls}), "tool_calls")
         }
     };

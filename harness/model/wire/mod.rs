@@ -89,7 +89,8 @@ fn add_answer(request: &mut Request, id: &Value, content: &Value, flagged: bool)
 
 /// A tool's name or, for one that the server runs, its type.
 fn tool_name(tool: &Value) -> String {
-    let name = tool["name"].as_str().or(tool["function"]["name"].as_str()).or(tool["type"].as_str());
+    let name = tool["name"].as_str().or(tool["function"]["name"].as_str()).or(tool["custom"]["name"].as_str());
+    let name = name.or(tool["type"].as_str());
     name.unwrap_or("(a tool without a name)").to_owned()
 }
 
