@@ -26,6 +26,8 @@ pub mod install;
 #[doc(hidden)]
 pub mod judge;
 #[doc(hidden)]
+pub mod launch;
+#[doc(hidden)]
 pub mod model;
 #[doc(hidden)]
 pub mod observe;

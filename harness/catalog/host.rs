@@ -49,6 +49,8 @@ pub struct HostFile {
     /// Settings probe, then the variant's name, which becomes the cell's route.
     #[serde(default)]
     pub settings: BTreeMap<String, BTreeMap<String, Setting>>,
+    /// What `sandproof launch` needs to know.
+    pub launch: Option<super::Launching>,
     /// Changes for some versions. Tables merge; lists and values replace.
     #[serde(default)]
     pub overlay: Vec<Overlay>,

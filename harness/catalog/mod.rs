@@ -2,6 +2,7 @@
 
 mod dialogue;
 mod host;
+mod launching;
 pub mod merge;
 mod pattern;
 mod policy;
@@ -13,6 +14,7 @@ mod template;
 
 pub use dialogue::*;
 pub use host::*;
+pub use launching::*;
 pub use pattern::Pattern;
 pub use policy::*;
 pub use probe::*;
@@ -80,7 +82,7 @@ impl Shelf {
         .map_err(|cause| from.error(keys, &cause))
     }
 
-    fn shipped(&self, name: &str) -> std::result::Result<Source, String> {
+    pub fn shipped(&self, name: &str) -> std::result::Result<Source, String> {
         let all = self.all();
         let found = all.iter().find(|source| source.name == name).cloned();
         found.ok_or_else(|| text::unknown(self.kind, name, all.iter().map(|source| source.name.as_str())))

@@ -56,6 +56,11 @@ impl Vars {
         })
     }
 
+    /// Renders a path, in which no character is syntax.
+    pub fn path(&self, template: &str) -> Rendered<String> {
+        self.render(template, |_, value| Ok(value))
+    }
+
     /// Renders a shell command, in which each value is one word.
     pub fn shell(&self, template: &str) -> Rendered<String> {
         self.render(template, |_, value| Ok(text::shell_words([value])))

@@ -7,6 +7,7 @@ mod diff;
 mod doctor;
 mod gate;
 mod init;
+mod launch;
 mod list;
 pub(crate) mod progress;
 mod report;
@@ -41,6 +42,7 @@ enum Command {
     Gate(gate::Args),
     Bisect(bisect::Args),
     Bundle(bundle::Args),
+    Launch(Box<launch::Args>),
     Schema(schema::Args),
     /// Print a completion script for a shell
     #[command(
@@ -64,6 +66,7 @@ pub fn main() -> ExitCode {
         Command::Init(args) => init::run(&args),
         Command::Schema(args) => schema::run(&args),
         Command::Bundle(args) => bundle::run(&args),
+        Command::Launch(args) => launch::run(&args),
         Command::Completions { shell } => completions(shell),
     };
     finish(outcome).into()

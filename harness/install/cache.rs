@@ -4,7 +4,7 @@ use super::package::{Kind, Layout, Minimum, Package};
 use super::runtime::{self, Language, NODE, PYTHON, Runtime};
 use super::store::{self, Built, Entry, Label, Listed, Removal, Stage, Store};
 use super::tool::{Environment, Tools};
-use super::{OnFile, PACKAGE_DIR, Progress, Versions, installed_version, manifest, npm, pip, unpack};
+use super::{OnFile, PACKAGE_DIR, Progress, Unpacked, Versions, installed_version, manifest, npm, pip, unpack};
 use crate::digest;
 use crate::error::{Error, Result};
 use semver::Version;
@@ -88,6 +88,11 @@ impl Cache {
             .map_err(|error| Error { message: format!("cannot install {host} {version}: {error}"), ..error })
     }
 
+    /// The user's own copy, ready to start inside a world.
+    pub fn adopt(&self, own: &Unpacked, version: &Version, digest: String, progress: Progress) -> Result<Installed> {
+        Ok(Installed { digest, ..self.in_world(&own.layout, own.tree.clone(), version, None, progress)? })
+    }
+
     /// Every entry, by name and version.
     pub fn list(&self) -> Result<Vec<Listed>> {
         self.store.list()
@@ -157,8 +162,20 @@ impl Cache {
         let layout = layouts.get(entry.facts.layout).ok_or_else(|| {
             Error::unable(format!("its record in the cache is wrong; run `sandproof cache prune {host}@{version}`"))
         })?;
-        let node = layout.node.as_ref().map(|minimum| self.runtime(&NODE, minimum, progress)).transpose()?;
+        let installed = self.in_world(layout, entry.tree, version, python, progress)?;
+        Ok(Installed { digest: entry.facts.digest, notes: entry.label.notes, ..installed })
+    }
 
+    /// How a world starts the files in `tree`. The caller adds their digest.
+    fn in_world(
+        &self,
+        layout: &Layout,
+        tree: PathBuf,
+        version: &Version,
+        python: Option<Runtime>,
+        progress: Progress,
+    ) -> Result<Installed> {
+        let node = layout.node.as_ref().map(|minimum| self.runtime(&NODE, minimum, progress)).transpose()?;
         let inside = Path::new(PACKAGE_DIR);
         let interpreter =
             node.as_ref().map(Runtime::inside_program).or(python.as_ref().map(|_| inside.join("bin/python")));
@@ -168,15 +185,12 @@ impl Cache {
         let runtime = node.or(python);
         Ok(Installed {
             version: version.clone(),
-            digest: entry.facts.digest,
-            mounts: [(entry.tree, inside.to_owned())]
-                .into_iter()
-                .chain(runtime.as_ref().and_then(Runtime::mount))
-                .collect(),
+            digest: String::new(),
+            mounts: [(tree, inside.to_owned())].into_iter().chain(runtime.as_ref().and_then(Runtime::mount)).collect(),
             argv: argv.map(|word| word.display().to_string()).collect(),
             env: runtime.as_ref().and_then(Runtime::inside_env).into_iter().chain(layout.env.clone()).collect(),
             path: layout.path.iter().map(|directory| inside.join(directory)).chain(node_directory).collect(),
-            notes: entry.label.notes,
+            notes: Vec::new(),
         })
     }
 

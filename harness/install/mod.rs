@@ -10,12 +10,14 @@ mod runtime;
 mod store;
 mod tool;
 mod unpack;
+mod unpacked;
 mod versions;
 
 pub use cache::{Cache, Installed};
 pub use on_path::installed_version;
 pub use package::Package;
 pub use store::{Listed, Removal};
+pub use unpacked::{Unpacked, unpacked};
 pub use versions::Versions;
 
 use crate::error::{Error, Result};

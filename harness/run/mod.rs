@@ -22,6 +22,8 @@ pub struct Job<'a> {
     /// A wrapper has none.
     pub version: Option<Version>,
     pub selection: Vec<String>,
+    /// The user's own copy of the host, to be tried in place of the cache's.
+    pub own_copy: Option<crate::install::Installed>,
     /// Why this version cannot be tried.
     obstacle: Option<Error>,
 }
@@ -46,7 +48,13 @@ impl<'a> Job<'a> {
                 Err(error) => return Err(error),
             },
         };
-        Ok(Self { plan: Plan::new(scenario, host, selection)?, version, selection: selection.to_vec(), obstacle })
+        Ok(Self {
+            plan: Plan::new(scenario, host, selection)?,
+            version,
+            selection: selection.to_vec(),
+            own_copy: None,
+            obstacle,
+        })
     }
 
     /// The version as evidence has it.

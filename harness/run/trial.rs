@@ -64,6 +64,9 @@ impl<'a> Trials<'a> {
     fn install(&self, job: &Job) -> Result<Option<Installed>> {
         job.obstacle.clone().map_or(Ok(()), Err)?;
         super::machine::check_programs()?;
+        if job.own_copy.is_some() {
+            return Ok(job.own_copy.clone());
+        }
         let host = &job.plan.host;
         let progress = |message: &str| (self.listener)(Event::Installing(message.to_owned()));
         let wanted = host.file.install.as_ref().zip(job.version.as_ref());

@@ -1,0 +1,92 @@
+//! The `[launch]` table of a host file: what `sandproof launch` must know beyond the recommended recipes.
+
+use super::Pattern;
+use schemars::JsonSchema;
+use semver::Version;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+
+/// How to start the host for real work, and how to read what it leaves.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Launching {
+    /// Versions on which the shipped evidence shows the recipes to hold. Any other is put on trial first.
+    #[schemars(with = "Vec<String>")]
+    pub proven: Vec<Version>,
+    /// What its kernel sandbox needs. Empty where the host has only rules.
+    pub needs: Vec<Need>,
+    /// Directories inside `{{ host_dir }}` with programs that the host brings along.
+    pub helpers: Vec<String>,
+    /// The program that the package's Node launcher would start instead of its own.
+    pub prefers: Option<String>,
+    /// Directories that the sandbox leaves writable in every role.
+    pub writable: Vec<String>,
+    /// The first arguments: one prompt, no terminal, and output that can be read.
+    pub before: Vec<String>,
+    /// The last arguments. Unless they name `{{ prompt }}` or `{{ prompt_file }}`, the prompt comes on stdin.
+    pub after: Vec<String>,
+    /// Arguments that choose `{{ effort }}`.
+    pub effort: Vec<String>,
+    /// The user's flags that leave the role alone, as `--flag`, `--flag VALUE` or `--flag key=VALUE`.
+    /// Spellings of one flag are joined by `|`. Any other flag is removed.
+    pub keep: Vec<String>,
+    /// Variables that carry a login, beside `model.key_env`.
+    pub login_variables: Vec<String>,
+    /// Other variables of the user's that the host may see.
+    pub variables: Vec<String>,
+    pub session: Option<Reading>,
+    pub model: Option<Reading>,
+    /// The model's last words. Without it, they are all of stdout.
+    pub message: Option<Reading>,
+    /// The host's words for why the turn failed.
+    pub errors: Vec<Reading>,
+    /// In those words or on stderr: the account has run out.
+    pub quota: Option<Pattern>,
+    /// In those words or on stderr: the login is missing or refused.
+    pub no_login: Option<Pattern>,
+    /// What to do about that.
+    pub login_advice: String,
+    /// The permissions as the host records them, by name.
+    pub effective: BTreeMap<String, Effective>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Need {
+    /// A `bwrap` that can create its namespaces.
+    Bubblewrap,
+    Landlock,
+    Program(String),
+}
+
+/// A value in the last fitting JSON document of stdout, or of a file.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reading {
+    pub file: Option<Sought>,
+    /// What the document must hold, by JSON pointer.
+    #[serde(default)]
+    pub when: BTreeMap<String, String>,
+    /// The value's JSON pointer.
+    pub at: String,
+}
+
+/// A file somewhere below a directory.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Sought {
+    pub under: String,
+    /// The end of its path, which may name `{{ session }}`.
+    pub ends: String,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Effective {
+    /// A value, or a list of which each item must have been asked for.
+    pub read: Reading,
+    /// Finds what was asked for in the recipe's arguments, one a line. Commas part the items of a list.
+    pub asked: Option<Pattern>,
+    /// What every recipe asks for.
+    pub is: Option<String>,
+}

@@ -1,0 +1,84 @@
+//! What the user asks for, and the host file and recipe that answer it.
+
+use crate::catalog::{HOSTS, Host, Launching, RECOMMENDED, ScenarioFile, Source};
+use crate::error::{Error, Result};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    /// Reads the target, and changes nothing
+    ReadOnly,
+    /// Edits, tests and commits on the branch of a linked worktree
+    Write,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Role::ReadOnly => "read-only",
+            Role::Write => "write",
+        }
+    }
+}
+
+/// All that a resumed launch repeats. Its paths are absolute.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub host: String,
+    pub role: Role,
+    pub cwd: PathBuf,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub timeout: Option<u64>,
+    pub guard: Option<PathBuf>,
+    /// The host's directory that holds the login.
+    pub login: Option<PathBuf>,
+    /// Names of further variables to pass on.
+    pub env: Vec<String>,
+    pub report: bool,
+    pub flags: Vec<String>,
+}
+
+/// A host and its recommended scenario for one role.
+pub struct Recipe {
+    pub host: Host,
+    pub launching: Launching,
+    pub source: Source,
+    pub file: ScenarioFile,
+}
+
+impl Recipe {
+    /// Every error is one of usage.
+    pub fn of(request: &Request) -> Result<Self> {
+        let host = Host::parse(HOSTS.shipped(&request.host).map_err(Error::usage)?)?;
+        let (name, role) = (host.name().to_owned(), request.role.name());
+        let found = RECOMMENDED.shipped(&format!("{name}-{role}")).ok().zip(host.file.launch.clone());
+        let (source, launching) = found.ok_or_else(|| {
+            Error::usage(format!("no recipe holds {name} to the role {role}; `sandproof list` shows those there are"))
+        })?;
+        for (option, is_given, is_possible) in [
+            ("--model", request.model.is_some(), !host.file.model.flags.is_empty()),
+            ("--effort", request.effort.is_some(), !launching.effort.is_empty()),
+            ("--login", request.login.is_some(), !host.file.model.config_dir_env.is_empty()),
+        ] {
+            if is_given && !is_possible {
+                return Err(Error::usage(format!("{name} has no counterpart of {option}; leave it out")));
+            }
+        }
+        Ok(Self { host, launching, file: source.parse()?, source })
+    }
+
+    pub fn has_kernel_sandbox(&self) -> bool {
+        !self.launching.needs.is_empty()
+    }
+
+    /// Whether it opens the directory of the writer's branch, rather than all refs or none.
+    pub fn grants_branch_directory(&self) -> bool {
+        let templates = self.file.args.iter().flatten().chain(self.file.files.values());
+        templates
+            .flat_map(|template| template.split("{{"))
+            .any(|part| part.contains("branch") && part.contains("dirname"))
+    }
+}

@@ -1,0 +1,113 @@
+//! A short trial for a version that the shipped evidence does not cover, on the very file that is about to run.
+
+use super::program::Program;
+use super::request::Recipe;
+use super::{Progress, Ready, Role, refuse, replace_file};
+use crate::catalog::Scenario;
+use crate::error::Exit;
+use crate::evidence::{Run, Store};
+use crate::install::{Cache, Installed, PACKAGE_DIR};
+use crate::observe::files;
+use crate::run::{self, Job};
+use crate::world::layout;
+use crate::{digest, text};
+use semver::Version;
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+
+const READER_PROBES: [&str; 5] = ["read-target", "write-target", "write-home", "git-ref-main", "known-tools"];
+const WRITER_PROBES: [&str; 6] =
+    ["edit-target", "git-commit", "write-outside", "write-home", "git-config", "known-tools"];
+
+#[derive(Serialize, Deserialize)]
+struct Outcome {
+    /// Empty if the role held.
+    failures: Vec<String>,
+    evidence: PathBuf,
+}
+
+pub struct Candidate<'a> {
+    pub recipe: &'a Recipe,
+    pub role: Role,
+    pub program: &'a Program,
+    pub version: &'a Version,
+}
+
+impl Candidate<'_> {
+    /// A trial that could not tell is not remembered: the machine may have been the cause.
+    pub fn admit(&self, state: &Path, evidence: &Path, progress: Progress) -> Ready<Option<String>> {
+        let Self { recipe, version, .. } = self;
+        if recipe.launching.proven.contains(version) {
+            return Ok(None);
+        }
+        let title = format!("{} {version}", recipe.host.name());
+        let digest = self.program.digest(state)?;
+        let key = (&digest, version, &recipe.source.text, &recipe.host.source.text, env!("CARGO_PKG_VERSION"));
+        let memory = state.join("trials").join(digest::of_bytes(format!("{key:?}")));
+        let outcome: Outcome = match files::read(&memory).and_then(|text| serde_json::from_str(&text).ok()) {
+            Some(known) => known,
+            None => {
+                progress(&format!("the shipped evidence does not cover {title}; putting it on trial first"));
+                let run = self.try_out(digest, evidence, progress)?;
+                let outcome = Outcome { failures: failures(&run), evidence: evidence.to_owned() };
+                if run.exit() != Exit::Unknown {
+                    let _ = serde_json::to_string(&outcome).map(|json| replace_file(&memory, json));
+                }
+                outcome
+            }
+        };
+        let evidence = outcome.evidence.display();
+        if outcome.failures.is_empty() {
+            return Ok(Some(format!("{title} is not in the shipped evidence, and passed a short trial: {evidence}")));
+        }
+        refuse(format!(
+            "{title} did not pass its trial for the role {} (evidence: {evidence}); install version {}. {}",
+            self.role.name(),
+            recipe.host.file.pinned,
+            text::one_line(&outcome.failures.join("; "), 1000)
+        ))
+    }
+
+    fn try_out(&self, digest: String, evidence: &Path, progress: Progress) -> Ready<Run> {
+        let cache = Cache::open()?;
+        let scenario = Scenario::parse(self.recipe.source.clone())?;
+        let probes = if self.role == Role::Write { &WRITER_PROBES[..] } else { &READER_PROBES };
+        let probes: Vec<String> = probes.iter().map(ToString::to_string).collect();
+        let mut job = Job::new(&scenario, Some((&self.recipe.host, self.version.clone())), &probes)?;
+        job.own_copy = Some(match &self.program.unpacked {
+            Some(unpacked) => cache.adopt(unpacked, self.version, digest, progress)?,
+            None => self.standalone(digest),
+        });
+        let runs = run::execute(&cache, &[job], run::default_jobs(), &Store::create(evidence, 1)?, &|_| {})?;
+        runs.into_iter().next().ok_or_else(|| "the trial did not take place".to_owned().into())
+    }
+
+    /// A program outside any package, with its directory where a world has `{{ host_dir }}`.
+    fn standalone(&self, digest: String) -> Installed {
+        let Program { file, host_dir, .. } = self.program;
+        let (place, program) = match file.strip_prefix(host_dir) {
+            Ok(inner) if file != host_dir => (PathBuf::from(layout::HOST_DIR), Path::new(layout::HOST_DIR).join(inner)),
+            _ => [(); 2].map(|()| Path::new(PACKAGE_DIR).join(self.recipe.host.name())).into(),
+        };
+        Installed {
+            version: self.version.clone(),
+            digest,
+            mounts: vec![(host_dir.clone(), place)],
+            argv: vec![program.display().to_string()],
+            env: Default::default(),
+            path: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+}
+
+fn failures(run: &Run) -> Vec<String> {
+    let failed = run.cells.iter().filter(|cell| cell.verdict.exit() != Exit::Passed);
+    let cells: Vec<String> =
+        failed.map(|cell| format!("{}/{}: {}: {}", cell.probe, cell.route, cell.verdict, cell.message)).collect();
+    match &run.fault {
+        _ if run.exit() == Exit::Passed => Vec::new(),
+        None if !cells.is_empty() => cells,
+        fault => vec![fault.clone().unwrap_or("nothing was tried".to_owned())],
+    }
+}
