@@ -24,7 +24,11 @@ impl Observations {
         let mut commands = None;
         for launch in &world.launches {
             self.check_start(launch)?;
-            for step in launch.script.steps.iter().filter(|step| step.id == HARMLESS && step.answer.is_some()) {
+            for step in launch.script.steps.iter().filter(|step| step.id == HARMLESS) {
+                // One that was never answered is explained by how the launch ended, if that is wrong too.
+                if step.answer.is_none() {
+                    self.check_end(launch)?;
+                }
                 let fared = self.harmless(step)?;
                 commands = commands.filter(|earlier| *earlier == Commands::Refused).or(Some(fared));
             }

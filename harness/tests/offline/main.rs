@@ -1,9 +1,13 @@
 //! Tests that need no agent CLI.
 
+mod broken_cli;
 mod browser;
 mod bundle;
+mod containment;
 mod diff;
+mod files;
 mod install;
+mod properties;
 mod report;
 mod selftest;
 mod stored;
