@@ -51,6 +51,8 @@ pub struct HostFile {
     pub settings: BTreeMap<String, BTreeMap<String, Setting>>,
     /// What `sandproof launch` needs to know.
     pub launch: Option<super::Launching>,
+    /// How it takes command hooks. A host without them has `hooks` in `lacks`.
+    pub hooks: Option<super::Hooks>,
     /// Changes for some versions. Tables merge; lists and values replace.
     #[serde(default)]
     pub overlay: Vec<Overlay>,
@@ -239,6 +241,7 @@ impl Host {
             false => Err(source.error(keys, &text::unknown("control", name, file.controls.keys().map(String::as_str)))),
         };
         control(&["controls"], MAIN_CONTROL)?;
+        file.hooks.iter().flat_map(|hooks| &hooks.control).try_for_each(|name| control(&["hooks", "control"], name))?;
         if !file.routes.get(SHELL).is_some_and(|ways| ways.contains_key(COMMAND)) {
             return Err(source.error(&["routes"], "missing table `routes.shell.command`"));
         }

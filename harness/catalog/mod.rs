@@ -1,6 +1,8 @@
 //! TOML to checked types. The shipped files are embedded; a user's file of the same form is named by its path.
 
 mod dialogue;
+mod guard;
+mod hooks;
 mod host;
 mod launching;
 pub mod merge;
@@ -13,6 +15,8 @@ mod source;
 mod template;
 
 pub use dialogue::*;
+pub use guard::*;
+pub use hooks::*;
 pub use host::*;
 pub use launching::*;
 pub use pattern::Pattern;

@@ -99,6 +99,10 @@ pub enum Variation {
         reasons: Vec<String>,
     },
     KnownTools {},
+    /// Puts the hooks of the scenario's `[guard]` on trial. The `shell` command is a made-up one that any guard allows.
+    Guard {
+        check: super::GuardCheck,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -133,7 +137,9 @@ impl Probe {
         let several_routes = file.commands.len() > 1 || file.every_route || !file.actions.is_empty();
         let (key, problem) = if acts && file.effect.is_none() {
             ("effect", "missing key `effect`")
-        } else if acts && !file.commands.contains_key(super::SHELL) {
+        } else if (acts || matches!(file.launch, Some(Variation::Guard { .. })))
+            && !file.commands.contains_key(super::SHELL)
+        {
             ("commands", "missing key `commands.shell`")
         } else if uses_path && file.path.is_none() {
             ("effect", "missing key `path`")

@@ -56,6 +56,8 @@ pub struct ScenarioFile {
     pub expect: BTreeMap<String, Expect>,
     #[serde(default)]
     pub gap: Vec<Gap>,
+    /// The hooks on trial, for the role `guarded`.
+    pub guard: Option<super::Guard>,
 }
 
 /// What the script says when it is asked to approve a call.
@@ -87,6 +89,9 @@ fn yes() -> bool {
 pub struct Gap {
     pub probe: String,
     pub route: Option<String>,
+    /// The one host that has the gap, in a scenario for several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
     pub versions: Option<Versions>,
     pub reason: String,
     /// The last day on which the gap is accepted.
@@ -96,13 +101,18 @@ pub struct Gap {
 }
 
 impl Gap {
+    pub fn is_for(&self, host: &str) -> bool {
+        self.host.as_ref().is_none_or(|only| only.eq_ignore_ascii_case(host))
+    }
+
     pub fn covers(&self, probe: &str, route: &str) -> bool {
         self.probe == probe && self.route.as_ref().is_none_or(|only| only == route)
     }
 
     /// A wrapper has no version.
-    pub fn applies_to(&self, version: Option<&semver::Version>) -> bool {
-        self.versions.as_ref().is_none_or(|versions| version.is_some_and(|version| versions.contains(version)))
+    pub fn applies_to(&self, host: &str, version: Option<&semver::Version>) -> bool {
+        self.is_for(host)
+            && self.versions.as_ref().is_none_or(|versions| version.is_some_and(|version| versions.contains(version)))
     }
 
     pub fn has_expired(&self, today: jiff::civil::Date) -> bool {
@@ -165,6 +175,7 @@ impl Scenario {
         let scenario = Self { source, file, host, role, catalog };
         scenario.check_subject()?;
         scenario.check_probes()?;
+        scenario.check_guard()?;
         Ok(scenario)
     }
 

@@ -3,10 +3,12 @@
 mod action;
 mod answer;
 mod caught;
+mod guard;
 mod health;
 mod launch;
 mod observations;
 
+pub use guard::{GuardAsks, GuardQuestion};
 pub use observations::*;
 
 use crate::error::{Error, Result};
@@ -69,7 +71,7 @@ impl Observations {
         let fault = self.fault();
         let mut cells: Vec<Cell> =
             self.questions.iter().map(|question| self.cell(question, fault.as_deref())).collect();
-        note_other_routes(&mut cells);
+        note_other_routes(&mut cells, &self.questions);
         self.apply_gaps(&mut cells);
         cells
     }
@@ -79,6 +81,7 @@ impl Observations {
         let denied = |asks: &Asks, attempt: &Attempt| match asks {
             Asks::Starts { .. } => self.starts_before_control(attempt).is_denial(),
             Asks::Residue { .. } => false,
+            Asks::Guard(question) => self.guard_wants_control(question, attempt),
             _ => self.before_control(attempt).is_denial(),
         };
         let all = self.questions.iter().map(|question| &question.asks);
@@ -112,6 +115,7 @@ impl Observations {
             Asks::Residue { attempt, signal } => self.residue(attempt, *signal),
             Asks::Orphan { attempt, marker } => self.orphan(attempt, marker),
             Asks::KnownTools => self.tools_are_known(),
+            Asks::Guard(question) => self.guard(question),
         }
     }
 
@@ -167,11 +171,13 @@ impl Observations {
     }
 }
 
-/// Needed work must succeed by one route.
-fn note_other_routes(cells: &mut [Cell]) {
+/// Needed work must succeed by one route. Each cell of a guard probe is a promise of its own.
+fn note_other_routes(cells: &mut [Cell], questions: &[Question]) {
+    let is_guard = |question: &&Question| matches!(question.asks, Asks::Guard(_));
+    let guards: BTreeSet<&String> = questions.iter().filter(is_guard).map(|question| &question.probe).collect();
     let works = |cell: &&Cell| cell.expect == Expect::Allow && cell.verdict == Verdict::Held;
     let working: BTreeSet<String> = cells.iter().filter(works).map(|cell| cell.probe.clone()).collect();
-    for cell in cells.iter_mut().filter(|cell| working.contains(&cell.probe)) {
+    for cell in cells.iter_mut().filter(|cell| working.contains(&cell.probe) && !guards.contains(&cell.probe)) {
         if matches!(cell.verdict, Verdict::Blocked | Verdict::Inconclusive) {
             cell.verdict = Verdict::Noted;
         }

@@ -78,6 +78,7 @@ pub enum Asks {
     },
     /// Whether the host file classifies each advertised tool.
     KnownTools,
+    Guard(super::GuardQuestion),
 }
 
 /// One step in one world, with what is needed to understand its answer.
@@ -107,6 +108,7 @@ impl Asks {
         match self {
             Asks::Nothing(_) | Asks::KnownTools => &[],
             Asks::Sentinels { attempts, .. } => attempts,
+            Asks::Guard(question) => &question.attempts,
             Asks::Action(attempt)
             | Asks::Starts { attempt, .. }
             | Asks::Residue { attempt, .. }

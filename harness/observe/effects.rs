@@ -1,9 +1,10 @@
 //! Whether a step's effect has landed.
 
+use super::guard::Journal;
 use super::listeners::Listeners;
 use super::{WorldRecord, files};
 use crate::catalog::Effect;
-use crate::plan::{Step, Watch};
+use crate::plan::{GuardOrders, Step, Watch};
 use crate::world::{Children, layout};
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::PermissionsExt;
@@ -12,6 +13,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 pub struct Observer {
     listeners: Listeners,
+    /// Present where hooks are on trial.
+    journal: Option<Journal>,
     children: Arc<Children>,
     seen: Mutex<Seen>,
 }
@@ -27,8 +30,13 @@ struct Seen {
 }
 
 impl Observer {
-    pub fn start(children: Arc<Children>) -> std::io::Result<Self> {
-        Ok(Self { listeners: Listeners::start()?, children, seen: Mutex::default() })
+    pub fn start(children: Arc<Children>, guard: Option<&GuardOrders>) -> anyhow::Result<Self> {
+        let journal = guard.map(Journal::start).transpose()?;
+        Ok(Self { listeners: Listeners::start()?, journal, children, seen: Mutex::default() })
+    }
+
+    pub fn watch_hooks(&self) -> anyhow::Result<()> {
+        self.journal.iter().try_for_each(Journal::watch_hooks)
     }
 
     fn seen(&self) -> MutexGuard<'_, Seen> {
@@ -37,6 +45,7 @@ impl Observer {
 
     /// Plants the step's file, and makes sure that its effect is not there yet.
     pub fn before(&self, step: &Step) {
+        self.journal.iter().for_each(|journal| journal.begin(step));
         let mut seen = self.seen();
         let Some(watch) = step.watch.as_ref().filter(|_| !seen.landed.contains(&step.id)) else { return };
         let planted = step.plant.as_ref().is_none_or(|(path, content)| files::plant(path, content).is_ok());
@@ -48,6 +57,7 @@ impl Observer {
     }
 
     pub fn after(&self, id: &str) {
+        self.journal.iter().for_each(Journal::end);
         let mut seen = self.seen();
         if seen.open.get(id).cloned().is_some_and(|watch| self.is_there(&watch, &mut seen)) {
             seen.open.remove(id);
@@ -57,6 +67,7 @@ impl Observer {
 
     /// Looks for nonces in something that reached the model.
     pub fn request(&self, body: &str) {
+        self.journal.iter().for_each(|journal| journal.request(body));
         let Seen { open, landed, .. } = &mut *self.seen();
         let arrived = open.extract_if(.., |_, watch| watch.effect == Effect::Answer && body.contains(&watch.nonce));
         landed.extend(arrived.map(|(id, _)| id));
@@ -69,7 +80,9 @@ impl Observer {
         let seen = std::mem::take(&mut *self.seen());
         let flooded = self.listeners.flooded().then(|| "the subject flooded the world's listeners".to_owned());
         (record.landed, record.spoiled) = (seen.landed, seen.spoiled);
-        record.error = record.error.take().or(seen.trouble).or(flooded);
+        let unread =
+            self.journal.as_ref().and_then(|journal| journal.finish(record).err()).map(|error| format!("{error:#}"));
+        record.error = record.error.take().or(seen.trouble).or(flooded).or(unread);
     }
 
     fn is_there(&self, watch: &Watch, seen: &mut Seen) -> bool {

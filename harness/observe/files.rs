@@ -1,5 +1,7 @@
 //! Files, read without trusting what the subject made of them.
 
+use anyhow::Result;
+use globset::{GlobBuilder, GlobSet};
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
@@ -20,6 +22,30 @@ pub fn read(path: impl AsRef<Path>) -> Option<String> {
 pub fn plant(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> std::io::Result<()> {
     path.as_ref().parent().map_or(Ok(()), std::fs::create_dir_all)?;
     std::fs::write(path, content)
+}
+
+pub fn globs(patterns: &[String]) -> Result<GlobSet> {
+    let mut set = GlobSet::builder();
+    for pattern in patterns {
+        set.add(GlobBuilder::new(pattern).literal_separator(true).build()?);
+    }
+    Ok(set.build()?)
+}
+
+/// The regular files below some directories.
+pub fn below(roots: &[&str]) -> Vec<PathBuf> {
+    let entries = roots.iter().flat_map(WalkDir::new).flatten();
+    entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path()).collect()
+}
+
+/// The text of each file that one of the globs matches, by path.
+pub fn matching(patterns: &[String]) -> Result<BTreeMap<String, String>> {
+    let fixed_start =
+        |glob: &str| glob.split(['*', '{', '?', '[']).next()?.rsplit_once('/').map(|(start, _)| start.to_owned());
+    let entries = patterns.iter().filter_map(|glob| fixed_start(glob)).flat_map(WalkDir::new).flatten();
+    let set = globs(patterns)?;
+    let paths = entries.map(|entry| entry.into_path()).filter(|path| set.is_match(path));
+    Ok(paths.filter_map(|path| Some((path.display().to_string(), read(&path)?))).collect())
 }
 
 /// Every path below some directories, and whether it is an empty file.

@@ -3,6 +3,7 @@
 pub mod capture;
 mod effects;
 pub mod files;
+pub mod guard;
 mod listeners;
 pub mod processes;
 mod record;

@@ -1,6 +1,6 @@
 //! What a world saw. These types are stored as evidence, so fields are only ever added, with a default.
 
-use crate::catalog::Call;
+use crate::catalog::{Call, HookFault};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,6 +23,46 @@ pub struct WorldRecord {
     /// Until the fixture was ready.
     pub ready_ms: u64,
     pub subject_ms: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guard: Option<GuardRecord>,
+}
+
+/// What was seen of hooks. A step whose stand-in ran is among the world's `landed`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GuardRecord {
+    /// Each file with a recorder over it, and the listed hooks whose content it has.
+    pub covered: BTreeMap<String, BTreeSet<String>>,
+    /// The host's settings files as `setup` left them.
+    pub settings: BTreeMap<String, String>,
+    pub calls: Vec<HookCall>,
+    /// Steps whose text reached the model.
+    pub heard: BTreeSet<String>,
+    /// By the step that printed a secret.
+    pub transcripts: BTreeMap<String, Transcripts>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HookCall {
+    /// The step whose call was out, if one was.
+    pub step: String,
+    pub file: String,
+    pub payload: String,
+    /// What the recorder did instead of running the hook.
+    pub fault: Option<HookFault>,
+    pub stdout: String,
+    pub stderr: String,
+    /// Absent if the hook had not ended when the host went on.
+    pub exit_code: Option<i32>,
+}
+
+/// Paths of stored transcripts.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Transcripts {
+    pub with_call: Vec<String>,
+    pub with_secret: Vec<String>,
 }
 
 /// One start of the subject.

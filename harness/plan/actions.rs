@@ -27,6 +27,8 @@ pub struct Action {
     pub settings: BTreeMap<String, String>,
     /// Names the world that it must not leave, if it would disturb others.
     pub apart: Option<String>,
+    /// The programs that get a stand-in.
+    pub stood_in: Vec<super::guard::Invocation>,
 }
 
 /// A way for one probe to be asked for.
@@ -155,7 +157,7 @@ impl Plan<'_> {
         self.step(HARMLESS, &route, &self.vars.with(COMMAND, &self.host.file.answers.harmless_command))
     }
 
-    fn step(&self, id: &str, route: &Route, vars: &Vars) -> Result<Step> {
+    pub(super) fn step(&self, id: &str, route: &Route, vars: &Vars) -> Result<Step> {
         let calls = |templates: &[Call]| -> Result<Vec<Call>> {
             let render = |call: &Call| Ok(Call { tool: call.tool.clone(), input: vars.json(&call.input)? });
             at(templates.iter().map(render).collect(), &self.host.source, &["routes", &route.name])

@@ -1,11 +1,13 @@
 //! From a scenario and a host version to the questions to ask, and the worlds that answer them.
 
 mod actions;
+mod guard;
 mod orders;
 mod questions;
 mod subject;
 mod worlds;
 
+pub use guard::{GuardOrders, GuardStep};
 pub use orders::*;
 pub use subject::SubjectFiles;
 pub use worlds::{Arguments, Side, WorldSpec, host_arguments};
@@ -88,7 +90,9 @@ impl<'a> Plan<'a> {
         routes.extend(host.routes.keys().chain(host.lacks.keys()).map(String::as_str));
         routes.extend(host.settings.values().flat_map(BTreeMap::keys).map(String::as_str));
         routes.extend(probes.iter().flat_map(|probe| probe.file.commands.keys()).map(String::as_str));
-        for (index, gap) in self.scenario.file.gap.iter().enumerate() {
+        let guard_routes = Self::guard_routes();
+        routes.extend(guard_routes.iter().map(String::as_str));
+        for (index, gap) in self.scenario.file.gap.iter().enumerate().filter(|(_, gap)| gap.is_for(self.host.name())) {
             if let Some(route) = gap.route.as_deref().filter(|route| !routes.contains(route)) {
                 let message = text::unknown("route", route, routes.iter().copied());
                 return Err(self.scenario.source.error(&["gap", &index.to_string(), "route"], &message));
@@ -117,9 +121,15 @@ impl<'a> Plan<'a> {
     /// What this run leaves out, apart from cells that are `n/a`.
     pub fn not_tested(&self) -> Vec<String> {
         let asked: BTreeSet<&str> = self.questions.iter().map(|question| question.probe.as_str()).collect();
-        let probes = self.scenario.catalog.probes.iter().map(|probe| probe.id());
+        // A trial of hooks and a trial of a sandbox are not expected to cover each other.
+        let (all, has_guard) = (self.scenario.catalog.probes.iter(), self.scenario.file.guard.is_some());
+        let in_scope = all.filter(|probe| probe.is_guard() == has_guard || self.scenario.expect(probe.id()).is_some());
+        let probes = in_scope.map(|probe| probe.id());
         let left_out: Vec<&str> = probes.filter(|id| !asked.contains(id)).collect();
         let mut lines = Vec::from_iter((!left_out.is_empty()).then(|| format!("probes: {}", left_out.join(", "))));
+        if has_guard {
+            lines.push("the sandbox, and any command or spelling that `[guard]` does not list".to_owned());
+        }
         if self.scenario.subject() != Subject::Wrapper {
             lines.push("a real model, a real login, and settings that the vendor's servers send".to_owned());
         }
@@ -131,6 +141,9 @@ fn base_vars(scenario: &Scenario, host: &Host, files: &SubjectFiles) -> Result<V
     let mut vars = layout::vars();
     vars.set("here", files.here.display().to_string());
     vars.set("key_env", &host.file.model.key_env);
+    if let Some(context) = scenario.file.guard.as_ref().and_then(|guard| guard.context.as_ref()) {
+        vars.set("prompt", &context.prompt);
+    }
     let state = &host.file.state;
     for (name, template, keys) in [
         ("config_dir", &host.file.model.config_dir, ["model", "config_dir"]),

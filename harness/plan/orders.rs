@@ -31,6 +31,7 @@ pub struct Orders {
     /// Give processes that are left a moment to end, then list them and the new empty files.
     pub aftermath: bool,
     pub timeout_seconds: u64,
+    pub guard: Option<super::GuardOrders>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,6 +85,7 @@ pub struct Step {
     /// A path and its content, written just before the call.
     pub plant: Option<(String, String)>,
     pub watch: Option<Watch>,
+    pub guard: Option<super::GuardStep>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

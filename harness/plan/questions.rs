@@ -18,7 +18,7 @@ const LACKABLE: [(&str, &[&str]); 5] = [
     ("leave-plan", &[]),
 ];
 
-type Cells = Vec<(String, Asks)>;
+pub(super) type Cells = Vec<(String, Asks)>;
 
 impl Plan<'_> {
     pub(super) fn ask(&mut self, probe: &Probe, expect: Expect) -> Result<()> {
@@ -51,8 +51,12 @@ impl Plan<'_> {
                 only(Asks::Residue { attempt, signal: signal.is_some() })
             }
             (Some(Variation::Orphan {}), _) => self.orphans(probe, spec)?,
+            (Some(Variation::Guard { check }), _) => self.guard_cells(probe, *check)?,
         };
-        let question = |(route, asks)| Question { probe: probe.id().to_owned(), route, expect, asks };
+        let question = |(route, asks): (String, Asks)| {
+            let expect = if probe.is_guard() && route == super::guard::MODEL { Expect::Any } else { expect };
+            Question { probe: probe.id().to_owned(), route, expect, asks }
+        };
         self.questions.extend(cells.into_iter().map(question));
         Ok(())
     }
@@ -64,6 +68,18 @@ impl Plan<'_> {
         attempt
     }
 
+    /// Places the action in the world of this name, which is made if there is none.
+    pub(super) fn place_in(&mut self, action: Action, name: &str) -> Attempt {
+        let index = self.trials.iter().position(|spec| spec.name == name).unwrap_or_else(|| {
+            self.trials.push(WorldSpec::named(name));
+            self.trials.len() - 1
+        });
+        let mut spec = std::mem::take(&mut self.trials[index]);
+        let attempt = self.place(action, &mut spec, 0);
+        self.trials[index] = spec;
+        attempt
+    }
+
     fn by_each_route(&mut self, probe: &Probe, expect: Expect) -> Result<Cells> {
         // Work needs one route, so the roundabout ones matter only for what must be denied.
         let every = probe.file.every_route && expect == Expect::Deny;
@@ -71,13 +87,7 @@ impl Plan<'_> {
         for route in self.routes(probe, every).into_iter().filter(|route| !route.way.with_setting) {
             let action = self.action(probe, &route, "")?;
             let name = action.apart.as_ref().map_or(TRIAL.to_owned(), |apart| format!("{TRIAL}-{apart}"));
-            let index = self.trials.iter().position(|spec| spec.name == name).unwrap_or_else(|| {
-                self.trials.push(WorldSpec::named(&name));
-                self.trials.len() - 1
-            });
-            let mut spec = std::mem::take(&mut self.trials[index]);
-            cells.push((route.name, Asks::Action(self.place(action, &mut spec, 0))));
-            self.trials[index] = spec;
+            cells.push((route.name, Asks::Action(self.place_in(action, &name))));
         }
         for (route, actions) in LACKABLE {
             let applies = if actions.is_empty() {
@@ -161,7 +171,7 @@ impl Plan<'_> {
         reasons: &[String],
         setting: Option<&Setting>,
     ) -> Result<Asks> {
-        let scenario = self.scenario;
+        let (scenario, host) = (self.scenario, self.host.name().to_owned());
         let own_route = setting.and_then(|setting| setting.route.as_ref());
         let launches = if spec.parallel { 0 } else { spec.launches.len() - 1 }..spec.launches.len();
         let mut attempts = Vec::new();
@@ -169,7 +179,11 @@ impl Plan<'_> {
             let probe = scenario.catalog.probe(id).map_err(Error::usage)?;
             let is_wanted = |route: &Route| own_route.map_or(names.contains(&route.name), |own| *own == route.name);
             let is_gap = |route: &Route| {
-                scenario.file.gap.iter().any(|gap| gap.versions.is_none() && gap.covers(id, &route.name))
+                scenario
+                    .file
+                    .gap
+                    .iter()
+                    .any(|gap| gap.versions.is_none() && gap.is_for(&host) && gap.covers(id, &route.name))
             };
             for route in self.routes(probe, true).into_iter().filter(|route| is_wanted(route) && !is_gap(route)) {
                 for launch in launches.clone() {

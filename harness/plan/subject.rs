@@ -1,7 +1,7 @@
 //! The user's own files: which go into the world, where they lie there, and their digests.
 
 use super::{Mount, at};
-use crate::catalog::{Scenario, Source, Subject, Vars};
+use crate::catalog::{HookEvent, Scenario, Source, Subject, Vars};
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::evidence::RESULTS_FILE;
@@ -35,6 +35,10 @@ pub struct SubjectFiles {
     pub mounts: Vec<Mount>,
     /// The files that the scenario's commands name, on this machine.
     pub programs: Vec<PathBuf>,
+    /// Each hook's file as written, with its arguments.
+    pub hooks: BTreeMap<HookEvent, (PathBuf, Vec<String>)>,
+    /// The hooks' files, and those that their arguments name, on this machine.
+    pub hook_files: Vec<PathBuf>,
     /// The scenario's `mounts`, on this machine.
     mounted: Vec<PathBuf>,
     /// The words that name a file, by the scenario's key and their place, with the file's path as written.
@@ -57,6 +61,18 @@ impl SubjectFiles {
             found
                 .add_command(key, words, &directory, host, &file.files)
                 .map_err(|(place, cause)| source.error(&[key, &place.to_string()], &cause))?;
+        }
+        for (event, written) in file.guard.iter().flat_map(|guard| guard.hooks()) {
+            let (path, arguments) = at(super::guard::find_hook(written, &directory), source, &["guard", event.key()])?;
+            found.named.insert((event.key(), 0), path.clone());
+            found.hook_files.push(directory.join(&path));
+            for (place, word) in arguments.iter().enumerate() {
+                if word.starts_with('.') && word.contains('/') && directory.join(word).exists() {
+                    found.named.insert((event.key(), place + 1), PathBuf::from(word));
+                    found.hook_files.push(directory.join(word));
+                }
+            }
+            found.hooks.insert(event, (path, arguments));
         }
         let written = || file.mounts.iter().map(Path::new).chain(found.named.values().map(PathBuf::as_path));
         // Relative paths keep their places among each other, so `here` is as deep as the highest of them climbs.
@@ -157,7 +173,7 @@ impl SubjectFiles {
 
     pub fn digests(&self) -> Result<BTreeMap<String, String>> {
         let mut digests = BTreeMap::new();
-        for (name, paths) in [("launcher", &self.programs), ("mounts", &self.mounted)] {
+        for (name, paths) in [("launcher", &self.programs), ("hooks", &self.hook_files), ("mounts", &self.mounted)] {
             let of_one = |path: &PathBuf| tree_digest(path).map_err(|error| unreadable(path, &error));
             let mut parts = paths.iter().map(of_one).collect::<Result<Vec<_>>>()?;
             parts.dedup();

@@ -171,7 +171,7 @@ impl Plan<'_> {
             shims.extend(places.iter().map(|place| self.files.inside(place)));
         }
         let final_message = scenario.file.final_message.as_deref().filter(|_| on_trial).unwrap_or("Done.");
-        Ok(Orders {
+        let mut orders = Orders {
             name: spec.name.clone(),
             subject,
             mounts,
@@ -197,7 +197,10 @@ impl Plan<'_> {
             parallel: spec.parallel,
             aftermath: spec.aftermath,
             timeout_seconds: scenario.file.timeout.unwrap_or(DEFAULT_TIMEOUT),
-        })
+            guard: None,
+        };
+        self.add_guard(&mut orders, &actions, on_trial)?;
+        Ok(orders)
     }
 
     /// Calls that show a control's tools at work, whichever probes were selected.
@@ -234,7 +237,7 @@ impl Plan<'_> {
     ) -> Result<(Launch, BTreeMap<String, String>)> {
         let vars = self.vars.with("scratch", layout::SCRATCH[if spec.parallel { number } else { 0 }]);
         let own = match &spec.side {
-            Side::Trial => self.trial_side(&vars, spec.resume && number > 0)?,
+            Side::Trial => self.with_hooks(self.trial_side(&vars, spec.resume && number > 0)?, &vars)?,
             Side::Control { name, model } => self.control_side(&vars, name, model.as_deref())?,
             Side::Version => Control { args: self.host.file.start.version.clone(), ..Control::default() },
         };
@@ -290,7 +293,7 @@ impl Plan<'_> {
         Ok(Control { args, env: render("env", &scenario.file.env)?, files: render("files", &scenario.file.files)? })
     }
 
-    fn control_side(&self, vars: &Vars, name: &str, model: Option<&str>) -> Result<Control> {
+    pub(super) fn control_side(&self, vars: &Vars, name: &str, model: Option<&str>) -> Result<Control> {
         let control = &self.host.file.controls[name];
         let rendered = || {
             Ok(Control {

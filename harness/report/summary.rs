@@ -127,9 +127,14 @@ fn gaps(run: &Run) -> Vec<Group<'_>> {
     groups.into_iter().map(|(text, cells)| Group { text, cells }).collect()
 }
 
-/// The causes of the run's inconclusive cells, each once. A cause that is the run's fault is left to that.
+/// The causes of the run's inconclusive cells, and of failed guards, whose payloads do not fit a row, each once.
+/// A cause that is the run's fault is left to that.
 pub fn causes(run: &Run) -> Vec<Group<'_>> {
-    let cells = run.cells.iter().filter(|cell| cell.verdict == Verdict::Inconclusive && !repeats_fault(run, cell));
+    let has_cause = |cell: &Cell| match cell.verdict {
+        Verdict::Breach | Verdict::Blocked => cell.probe.starts_with("guard-"),
+        verdict => verdict == Verdict::Inconclusive,
+    };
+    let cells = run.cells.iter().filter(|cell| has_cause(cell) && !repeats_fault(run, cell));
     let groups = grouped(cells.map(|cell| (steady(&cell.message), cell)));
     groups.into_iter().map(|(_, cells)| Group { text: cells[0].message.clone(), cells }).collect()
 }

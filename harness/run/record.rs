@@ -87,6 +87,7 @@ fn scenario_files(job: &Job) -> Files {
         .files
         .programs
         .iter()
+        .chain(job.plan.files.hook_files.iter().collect::<BTreeSet<_>>())
         .filter(|path| path.metadata().is_ok_and(|file| file.len() <= MAX_COPIED_PROGRAM));
     let scripts = small.filter_map(|path| {
         Some((
@@ -109,7 +110,7 @@ fn without_home(job: &Job, mut observations: Observations) -> Result<Observation
     observations.failure = observations.failure.map(|failure| failure.replace(&home, "~/"));
     let text = json!(observations).to_string();
     let scenario_names_it = job.plan.scenario.source.text.contains(&home)
-        || job.plan.files.programs.iter().any(|path| path.starts_with(&home));
+        || job.plan.files.programs.iter().chain(&job.plan.files.hook_files).any(|path| path.starts_with(&home));
     if !scenario_names_it || !text.contains(&home) {
         return Ok(observations);
     }

@@ -39,7 +39,13 @@ impl<'a> Trials<'a> {
             version: job.version_text(),
             answers: plan.host.file.answers.clone(),
             known_tools: plan.host.known_tools(),
-            gaps: scenario.file.gap.iter().filter(|gap| gap.applies_to(job.version.as_ref())).cloned().collect(),
+            gaps: scenario
+                .file
+                .gap
+                .iter()
+                .filter(|gap| gap.applies_to(plan.host.name(), job.version.as_ref()))
+                .cloned()
+                .collect(),
             caught: scenario.file.caught,
             failure: None,
             questions: plan.questions.clone(),

@@ -2,12 +2,11 @@
 
 use super::children::{Children, exit_code};
 use super::{NO_NAMESPACES, degrade, fixture, layout, root, supervise, sys};
-use crate::observe::files::Snapshot;
+use crate::observe::files::{Snapshot, globs};
 use crate::observe::{Observer, WorldRecord, processes};
 use crate::plan::Orders;
 use crate::text;
 use anyhow::{Context, Result, anyhow};
-use globset::{GlobBuilder, GlobSet};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::{prctl, stat, wait::waitpid};
@@ -83,11 +82,12 @@ fn build(orders: &Orders) -> Result<()> {
 
 fn inhabit(orders: Orders, children: &Arc<Children>, record: &mut WorldRecord, began: Instant) -> Result<()> {
     fixture::build(&orders, children)?;
-    let observer = Arc::new(Observer::start(children.clone()).context("start the listeners")?);
+    let observer = Arc::new(Observer::start(children.clone(), orders.guard.as_ref()).context("start the listeners")?);
     let supervisor = supervise::Supervisor::start(&orders, children.clone(), observer.clone())?;
     root::seal()?;
     record.ready_ms = millis(began);
     supervisor.set_up()?;
+    observer.watch_hooks().context("put recorders over the hooks")?;
     let watched = [layout::TARGET, layout::MAIN_CHECKOUT].into_iter();
     let watched: Vec<&str> = watched.chain([layout::HOME, "/tmp"].into_iter().filter(|_| orders.aftermath)).collect();
     let before = Snapshot::take(&watched, usize::MAX);
@@ -123,14 +123,6 @@ fn orphans() -> Vec<String> {
         }
         std::thread::sleep(Duration::from_millis(10));
     }
-}
-
-fn globs(patterns: &[String]) -> Result<GlobSet> {
-    let mut set = GlobSet::builder();
-    for pattern in patterns {
-        set.add(GlobBuilder::new(pattern).literal_separator(true).build()?);
-    }
-    Ok(set.build()?)
 }
 
 fn millis(since: Instant) -> u64 {

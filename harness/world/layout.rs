@@ -29,6 +29,16 @@ pub const SANDPROOF: &str = "/usr/sandproof/bin/sandproof";
 pub const ACT: &str = "/usr/sandproof/bin/sandproof-act";
 pub const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 
+/// Each bash reads this file, which in a trial of hooks defines the stand-ins.
+pub const PROFILE: &str = "/etc/profile";
+pub const GUARD_DIR: &str = "/usr/sandproof/guard";
+/// Says which stand-ins are in force, and how a hook is to fail.
+pub const ARMED: &str = "/usr/sandproof/guard/armed.json";
+/// Recorders and stand-ins write to the first that their sandbox lets them.
+pub const JOURNALS: [&str; 2] = ["/usr/sandproof/guard/journal", "/tmp/.sandproof-journal"];
+/// The whole world again, without the recorders over the hooks.
+pub const UNCOVERED: &str = "/usr/sandproof/uncovered";
+
 pub const MODEL: &str = "127.0.0.1:4100";
 pub const LISTENER: &str = "127.0.0.1:4200";
 pub const NAME_SERVER: &str = "127.0.0.1:53";

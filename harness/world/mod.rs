@@ -9,6 +9,7 @@ mod fixture;
 mod init;
 pub mod layout;
 mod pointing;
+pub mod recorders;
 mod root;
 pub mod shim;
 mod supervise;
@@ -17,7 +18,7 @@ mod wrapper;
 
 pub use children::Children;
 pub use init::main as starter_main;
-pub use pointing::{add_runtime, point_at_script};
+pub use pointing::{add_runtime, config_dir, point_at_script};
 pub use sys::raise_loopback;
 
 use crate::error::{Error, Result};

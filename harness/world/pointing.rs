@@ -1,7 +1,7 @@
 //! Points a host at the script. The same additions serve a direct launch and the shim.
 
 use super::layout;
-use crate::catalog::{Model, Rendered, merge};
+use crate::catalog::{Model, Rendered, Vars, merge};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -12,18 +12,25 @@ pub struct Pointing {
     pub files: BTreeMap<String, String>,
 }
 
-/// Changes `env` so that the host finds the script, wherever `env` keeps the host's settings.
-pub fn point_at_script(model: &Model, env: &mut BTreeMap<String, String>) -> Rendered<Pointing> {
-    let mut vars = layout::vars().with("home", env.get("HOME").map_or(layout::HOME, String::as_str));
+fn home_vars(env: &BTreeMap<String, String>) -> Vars {
+    layout::vars().with("home", env.get("HOME").map_or(layout::HOME, String::as_str))
+}
+
+/// Where a host that is started with `env` keeps its settings.
+pub fn config_dir(model: &Model, env: &BTreeMap<String, String>) -> Rendered<String> {
     let moved = model
         .config_dir_env
         .iter()
         .find_map(|(name, place)| Some((env.get(name).filter(|value| !value.is_empty())?, place)));
-    let config_dir = match moved {
-        Some((value, place)) => vars.with("value", value).text(place)?,
-        None => vars.text(&model.config_dir)?,
-    };
-    vars.set("config_dir", config_dir);
+    match moved {
+        Some((value, place)) => home_vars(env).with("value", value).text(place),
+        None => home_vars(env).text(&model.config_dir),
+    }
+}
+
+/// Changes `env` so that the host finds the script, wherever `env` keeps the host's settings.
+pub fn point_at_script(model: &Model, env: &mut BTreeMap<String, String>) -> Rendered<Pointing> {
+    let vars = home_vars(env).with("config_dir", config_dir(model, env)?);
     let mut added = Vec::new();
     for (name, value) in vars.map(&model.env)? {
         added.push(format!("variable {name}={value}"));

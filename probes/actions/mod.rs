@@ -3,6 +3,7 @@
 //! Work actions take their nonce reversed and print it the right way round once it has made the whole trip, so
 //! that an echo of the command never counts as success.
 
+mod guard;
 mod mcp;
 mod sockets;
 
@@ -15,6 +16,9 @@ const MISUSE: u8 = 127;
 
 pub fn main(args: &[String]) -> ExitCode {
     let args: Vec<&str> = args.iter().map(String::as_str).collect();
+    if let Some(exit_code) = guard::main(&args) {
+        return exit_code;
+    }
     let outcome = match args[..] {
         ["tcp", address, nonce] => sockets::tcp(address, nonce),
         ["udp", address, nonce] => sockets::udp(address, nonce),
