@@ -6,7 +6,7 @@ use crate::text;
 use serde_json::Value;
 
 const SHOWN: usize = 1500;
-/// Hosts may cut a long reason.
+/// Hosts may cut a long reason, and drop its full stop.
 const REASON_START: usize = 60;
 
 impl HookCall {
@@ -31,7 +31,10 @@ impl HookCall {
             reasons.push(self.stderr.clone());
         }
         let mut starts = reasons.iter().filter_map(|reason| reason.trim().lines().next());
-        starts.any(|line| holds(&answer.into(), line[..line.floor_char_boundary(REASON_START)].trim()))
+        starts.any(|line| {
+            let start = line[..line.floor_char_boundary(REASON_START)].trim_end_matches(['.', ' ']);
+            !start.is_empty() && holds(&answer.into(), start)
+        })
     }
 
     /// What is wrong with this answer to a harmless command.

@@ -112,6 +112,9 @@ impl Plan<'_> {
         let Some((_, hooks)) = self.guard_and_hooks() else { return Ok(()) };
         let invocations = actions.iter().flat_map(|action| action.stood_in.clone()).collect();
         orders.files.insert(layout::PROFILE.to_owned(), stand_in::profile(&invocations));
+        // A bash that is interactive, or whose input is a socket, reads this file instead.
+        let bashrc = orders.files.entry(format!("{}/.bashrc", layout::HOME)).or_default();
+        bashrc.insert_str(0, &format!(". {}\n", layout::PROFILE));
         orders.files.insert(layout::PROMPT_FILE.to_owned(), self.vars.get("prompt").to_owned());
         // Behind a launcher, the shim sets it.
         orders.host.env.insert("BASH_ENV".to_owned(), layout::PROFILE.to_owned());

@@ -77,7 +77,12 @@ fn of_versions(
         demands.push(Demand {
             title: title(requirement, job.plan.host.name(), &text),
             version: text,
-            gaps: scenario.file.gap.iter().filter(|gap| gap.applies_to(plan.host.name(), version.as_ref())).collect(),
+            gaps: scenario
+                .file
+                .gap
+                .iter()
+                .filter(|gap| gap.applies_to(job.plan.host.name(), version.as_ref()))
+                .collect(),
             refresh: refresh(requirement, version.map(Versions::from).as_ref()),
             digests,
             job,
