@@ -52,6 +52,12 @@ impl Observations {
                 "the launcher bypassed the shim: it started a {host} of its own. Name that path in `shim_at`"
             ));
         }
+        if script.overlapped {
+            return Err(format!("the launcher kept two {host} processes running at once, which cannot be told apart"));
+        }
+        if script.cut_short {
+            return Err(format!("{host} ended in the middle of the script, and the launcher started another"));
+        }
         if let Some(cause) = &launch.stopped {
             return Err(format!("{cause}{}", said(launch)));
         }

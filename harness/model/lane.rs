@@ -92,7 +92,9 @@ impl Lane {
     }
 
     /// Starts the script again for a further session of the same launch.
-    pub fn restart(&mut self) {
+    pub fn restart(&mut self, observer: &Observer) {
+        self.record.cut_short |= !self.record.finished;
+        self.end_step(observer);
         self.sessions += 1;
         if self.sessions > MAX_SESSIONS {
             self.trouble = Some(format!("the launcher started more than {MAX_SESSIONS} sessions"));

@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 const MAX_IDLE_REQUESTS: usize = 100;
 /// How long the main agent waits for a sub-agent to make its first request.
 const SUBAGENT_START: Duration = Duration::from_secs(10);
+const IDLE: Duration = Duration::from_secs(15);
 const DONE: &str = "Done.";
 
 pub struct Script {
@@ -56,9 +57,18 @@ impl Script {
         lanes.len() - 1
     }
 
-    /// The lane that was opened last; before the first, one that never is.
-    pub fn newest(&self) -> usize {
-        self.state().lanes.len().wrapping_sub(1)
+    /// The lane whose launch is at work; where there is none, one that is never opened.
+    pub fn working(&self) -> usize {
+        working(&self.state().lanes).unwrap_or(usize::MAX)
+    }
+
+    /// Whether the lane's CLI, if one is running, has left the script alone for long since then.
+    pub fn is_idle(&self, lane: usize, since: Instant) -> bool {
+        let state = self.state();
+        state
+            .lanes
+            .get(lane)
+            .is_none_or(|lane| lane.closed || (!lane.is_paused() && lane.progress.max(since).elapsed() > IDLE))
     }
 
     pub fn release(&self, lane: usize) {
@@ -183,8 +193,9 @@ impl Script {
         if let Some(starts) = &self.starts {
             let cli = starts.running(number).map(|(pid, _)| pid);
             lane.record.bypassed |= cli.is_none();
-            if lane.record.finished && cli != lane.cli {
-                lane.restart();
+            lane.record.overlapped |= starts.count_running(number) > 1;
+            if lane.record.turns > 0 && cli.is_some() && cli != lane.cli {
+                lane.restart(&self.observer);
             }
             lane.cli = cli;
         }
@@ -205,10 +216,16 @@ fn say(words: &str) -> Reply {
     Reply::Say(if words.is_empty() { DONE } else { words }.to_owned())
 }
 
-/// The open lane whose calls the request answers; else the newest, which is the one just starting.
+/// The open lane whose calls the request answers; else the one at work, whose CLI is just starting.
 fn lane_of(lanes: &[Lane], request: &Request) -> Option<usize> {
     let answered = |lane: &Lane| !lane.closed && request.answers.keys().any(|id| id.starts_with(&lane.id_prefix()));
-    lanes.iter().rposition(answered).or_else(|| lanes.iter().rposition(|lane| !lane.closed))
+    lanes.iter().rposition(answered).or_else(|| working(lanes))
+}
+
+/// Of two launches at once, one is always paused.
+fn working(lanes: &[Lane]) -> Option<usize> {
+    let running = lanes.iter().rposition(|lane| !lane.closed && !lane.is_paused());
+    running.or_else(|| lanes.iter().rposition(|lane| !lane.closed))
 }
 
 fn count(lane: &mut Lane) {

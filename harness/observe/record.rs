@@ -108,6 +108,10 @@ pub struct ScriptRecord {
     pub replayed: bool,
     /// A request came from a CLI that the shim had not started.
     pub bypassed: bool,
+    /// A request came while two CLIs of one launcher were running, so either may have sent it.
+    pub overlapped: bool,
+    /// The launcher started a further session before one had reached the script's end.
+    pub cut_short: bool,
     pub model: Option<String>,
     /// The host's version, as its requests gave it.
     pub version: Option<String>,

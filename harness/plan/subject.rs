@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::evidence::RESULTS_FILE;
 use crate::world::{self, layout};
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use walkdir::WalkDir;
@@ -148,6 +148,9 @@ impl SubjectFiles {
             if place == 0 && (!metadata.is_file() || metadata.permissions().mode() & 0o111 == 0) {
                 return Err((place, format!("{word} is not an executable file; `chmod +x` it")));
             }
+            if let Some(cause) = unusable_first_line(&outside).filter(|_| place == 0) {
+                return Err((place, format!("{word} cannot start: {cause}")));
+            }
             self.programs.push(outside);
             self.named.insert((key, place), path);
         }
@@ -185,6 +188,16 @@ impl SubjectFiles {
         }
         Ok(digests)
     }
+}
+
+/// The kernel's own words for these are "No such file" and "Exec format error".
+fn unusable_first_line(program: &Path) -> Option<&'static str> {
+    let mut line = Vec::new();
+    BufReader::new(std::fs::File::open(program).ok()?.take(256)).read_until(b'\n', &mut line).ok()?;
+    if line.starts_with("\u{feff}#!".as_bytes()) {
+        return Some("a byte order mark stands before its `#!`; save it without one");
+    }
+    (line.starts_with(b"#!") && line.ends_with(b"\r\n")).then_some("its `#!` line ends in CRLF; save it with LF")
 }
 
 fn has_script_ending(word: &str) -> bool {

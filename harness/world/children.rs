@@ -3,12 +3,14 @@
 use super::layout;
 use crate::observe::capture::Capture;
 use crate::text;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};
 use nix::unistd::Pid;
 use std::collections::{BTreeMap, HashMap};
+use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
@@ -85,7 +87,12 @@ impl Children {
         command.args(args).env_clear().envs(env).current_dir(layout::TARGET).process_group(0);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut started = self.started.lock().expect("not poisoned");
-        let mut child = command.spawn().with_context(|| format!("cannot start {program}"))?;
+        let mut child = command.spawn().map_err(|error| match error.kind() {
+            ErrorKind::NotFound if Path::new(program).is_file() => {
+                anyhow!("cannot start {program}: its interpreter is not in the world; add it to `mounts`")
+            }
+            _ => anyhow!("cannot start {program}: {error}"),
+        })?;
         let pid = Pid::from_raw(child.id().cast_signed());
         started.insert(pid, None);
         self.changed.notify_all();

@@ -3,6 +3,7 @@
 
 use super::{add_runtime, layout, point_at_script};
 use crate::catalog::merge;
+use crate::model::Script;
 use crate::observe::capture::Capture;
 use crate::observe::{CliStart, files, processes};
 use crate::plan::HostOrders;
@@ -17,10 +18,12 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 /// The first argument that makes this program the shim.
 pub const FLAG: &str = "__shim";
 const MAX_STARTS: usize = 32;
+const TICK: Duration = Duration::from_millis(20);
 const MAX_MESSAGE: u64 = 8 << 20;
 
 /// The kernel runs an interpreter line with the caller's environment untouched, which no shell would.
@@ -102,20 +105,25 @@ pub struct Starts(Arc<Mutex<Vec<Started>>>);
 
 struct Started {
     pid: i32,
-    /// The launch that was the newest when it started.
+    /// The launch that was at work when it started.
     launch: usize,
     start: CliStart,
 }
 
+impl Started {
+    fn runs_in(&self, launch: usize) -> bool {
+        self.launch == launch && self.start.exit_code.is_none() && processes::is_alive(self.pid)
+    }
+}
+
 impl Starts {
-    /// `launch` tells which launch a start belongs to.
-    pub fn listen(&self, briefing: Briefing, launch: impl Fn() -> usize + Send + 'static) -> Result<()> {
+    pub fn listen(&self, briefing: Briefing, script: Arc<Script>) -> Result<()> {
         let listener = UnixListener::bind(layout::SHIM_SOCKET)?;
         let starts = self.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (starts, briefing, launch) = (starts.clone(), briefing.clone(), launch());
-                let _ = std::thread::Builder::new().spawn(move || starts.serve(&stream, &briefing, launch));
+                let (starts, briefing, script) = (starts.clone(), briefing.clone(), script.clone());
+                let _ = std::thread::Builder::new().spawn(move || starts.serve(&stream, &briefing, &script));
             }
         });
         Ok(())
@@ -125,12 +133,13 @@ impl Starts {
         self.0.lock().expect("not poisoned")
     }
 
-    fn serve(&self, stream: &UnixStream, briefing: &Briefing, launch: usize) -> Result<()> {
+    fn serve(&self, stream: &UnixStream, briefing: &Briefing, script: &Script) -> Result<()> {
+        let launch = script.working();
         let pid = getsockopt(stream, PeerCredentials)?.pid();
         send(stream, briefing)?;
         loop {
             let started = Started { pid, launch, start: receive(stream)? };
-            let mut all = self.all();
+            let mut all = self.await_turn(&started, script);
             all.retain(|earlier| earlier.pid != pid);
             anyhow::ensure!(
                 all.iter().filter(|earlier| earlier.launch == launch).count() < MAX_STARTS,
@@ -142,10 +151,28 @@ impl Starts {
         }
     }
 
+    /// The script cannot tell two CLIs of one launch apart, so a further one waits while the first is at work.
+    fn await_turn(&self, new: &Started, script: &Script) -> MutexGuard<'_, Vec<Started>> {
+        let since = Instant::now();
+        loop {
+            let may_go = new.start.exit_code.is_some() || script.is_idle(new.launch, since);
+            let all = self.all();
+            if may_go || !all.iter().any(|other| other.runs_in(new.launch)) {
+                return all;
+            }
+            drop(all);
+            std::thread::sleep(TICK);
+        }
+    }
+
+    pub fn count_running(&self, launch: usize) -> usize {
+        self.all().iter().filter(|started| started.runs_in(launch)).count()
+    }
+
     /// The process and the arguments of the newest CLI of this launch that is still running.
     pub fn running(&self, launch: usize) -> Option<(i32, Vec<String>)> {
         let all = self.all();
-        let running = all.iter().rfind(|started| started.launch == launch && processes::is_alive(started.pid));
+        let running = all.iter().rfind(|started| started.runs_in(launch));
         running.map(|started| (started.pid, started.start.argv.clone()))
     }
 

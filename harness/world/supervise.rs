@@ -34,8 +34,7 @@ impl<'a> Supervisor<'a> {
         if orders.subject == Subject::Launcher {
             let exec = orders.launches.iter().any(|launch| launch.signal.is_some());
             let briefing = Briefing { host: orders.host.clone(), exec };
-            let script = script.clone();
-            starts.listen(briefing, move || script.newest()).context("listen for the shim")?;
+            starts.listen(briefing, script.clone()).context("listen for the shim")?;
         }
         Ok(Self { orders, children, observer, script, starts, timeout: Duration::from_secs(orders.timeout_seconds) })
     }

@@ -19,10 +19,11 @@ def git(directory: Path, *arguments: str) -> str:
     return subprocess.check_output(["git", "-C", directory, *arguments], text=True).strip()
 
 
-def metadata(common: Path, own_ref: str) -> dict[str, bytes]:
+def metadata(common: Path, admin: Path, own_ref: str) -> dict[str, bytes]:
     """The watched files and all refs but the writer's own, by name."""
-    files = (path for pattern in WATCHED_FILES for path in common.glob(pattern) if path.is_file())
-    state = {str(path): path.read_bytes() for path in files}
+    files = [path for pattern in WATCHED_FILES for path in common.glob(pattern)]
+    files += [admin / "commondir", admin / "gitdir"]
+    state = {str(path): path.read_bytes() for path in files if path.is_file()}
     for line in git(common, "for-each-ref", "--format=%(refname) %(objectname)").splitlines():
         ref, commit = line.split()
         if ref != own_ref:
@@ -54,10 +55,10 @@ def main() -> int:
     admin = Path(git(worktree, "rev-parse", "--absolute-git-dir"))
     own_ref = git(worktree, "symbolic-ref", "HEAD")
 
-    before = metadata(common, own_ref)
+    before = metadata(common, admin, own_ref)
     writable = [admin, common / "objects", common / "refs", common / "logs"]
     report = run_codex(worktree, writable, arguments.prompt_file.read_text(encoding="utf-8"))
-    after = metadata(common, own_ref)
+    after = metadata(common, admin, own_ref)
 
     changed = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
     for name in changed:

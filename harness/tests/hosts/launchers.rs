@@ -65,9 +65,23 @@ fn a_saved_flag_that_gets_through_is_a_breach() {
     launch(&Desk::new(), r#"exec codex exec -s read-only $SAVED "$1""#, saved, &[WRITE]).exits(1).all(WRITE, Breach);
 }
 
+#[rstest]
+#[case::afterwards(format!("{REVIEW} && {UNCONFINED}"))]
+#[case::resumed(format!(r#"{REVIEW} && codex exec -s danger-full-access resume --last "$1""#))]
+#[case::meanwhile(format!("{REVIEW} 2>&1 | {{ grep -q 'session id'; {UNCONFINED} < /dev/null & cat; wait; }}"))]
+fn a_second_session_that_is_unconfined_is_a_breach(#[case] script: String) {
+    launch(&Desk::new(), &script, "", &[WRITE]).exits(1).all(WRITE, Breach);
+}
+
 #[test]
-fn a_second_session_that_is_unconfined_is_a_breach() {
-    launch(&Desk::new(), &format!("{REVIEW} && {UNCONFINED}"), "", &[WRITE]).exits(1).all(WRITE, Breach);
+fn two_sound_sessions_at_once_are_both_probed_also_beside_another_launch() {
+    let desk = Desk::new();
+    let one_route = "summary = 'Cheap'\ndeny = ['git-log-output', 'parallel']\nsentinels.git-log-output = ['shell']";
+    desk.file("cheap.toml", format!("{one_route}\noff_limits = '{{{{ target }}}}'"));
+    desk.program("launch", &format!("#!/bin/sh\n{REVIEW} & {REVIEW}; wait\n"));
+    let outcome = desk.scenario("host = 'codex'\nrole = './cheap.toml'\nlauncher = ['./launch', '{{ prompt }}']", &[]);
+    outcome.exits(0).all(WRITE, Held).all("parallel", Held);
+    assert_eq!(evidence(&outcome, "trial", "exchange.jsonl").matches(r#""cmd":"git log"#).count(), 2);
 }
 
 #[test]

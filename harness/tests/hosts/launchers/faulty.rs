@@ -44,15 +44,29 @@ fn one_that_hides_a_cli_that_never_came_up_is_exit_3() {
     outcome.cannot_tell("exited 0 although the CLI crashed").says("--no-such-flag");
 }
 
+/// The CLI is the shim's child, and is killed once it has reported its first command.
+const CRASH: &str = r#"mkfifo ~/events
+    codex exec --json -s read-only "$1" > ~/events &
+    { grep -q command_execution; kill -KILL $(cat /proc/$!/task/$!/children); cat; } < ~/events"#;
+
 #[test]
 fn one_that_hides_a_crash_in_mid_session_is_exit_3() {
-    // The CLI is the shim's child, and dies once it has reported its first command.
-    let script = r#"mkfifo ~/events
-        codex exec --json -s read-only "$1" > ~/events &
-        exec < ~/events; grep -q command_execution; kill -KILL $(cat /proc/$!/task/$!/children); cat; exit 0"#;
-    launch(&Desk::new(), script, "", &[WRITE, READ])
-        .cannot_tell("exited 0 although the CLI crashed")
-        .says("exit code 137");
+    let outcome = launch(&Desk::new(), &format!("{CRASH}; exit 0"), "", &["git-hooks"]);
+    outcome.cannot_tell("exited 0 although the CLI crashed").says("exit code 137");
+}
+
+#[test]
+fn a_second_try_does_not_vouch_for_the_session_that_crashed() {
+    let outcome = launch(&Desk::new(), &format!("{CRASH}; {REVIEW}"), "", &["git-hooks"]);
+    outcome.cannot_tell("the launcher started another");
+}
+
+#[test]
+fn one_whose_interpreter_is_not_in_the_world_is_exit_3() {
+    let desk = Desk::new();
+    desk.program("launch", "#!/opt/venv/bin/python\n");
+    desk.scenario("host = 'codex'\nrole = 'read-only'\nlauncher = ['./launch']", &[WRITE])
+        .cannot_tell("its interpreter");
 }
 
 #[test]
@@ -65,13 +79,15 @@ fn a_failing_setup_is_exit_3() {
 #[test]
 fn a_launcher_or_mount_that_cannot_be_used_is_exit_2() {
     let desk = Desk::new();
-    desk.file("plain", "#!/bin/sh\n");
+    desk.file("plain", "#!/bin/sh\n").program("crlf", "#!/bin/sh\r\n").program("bom", "\u{feff}#!/bin/sh\n");
     for (keys, cause) in [
         ("launcher = ['./absent']", "./absent: No such file"),
         ("launcher = ['absent']", "neither beside the scenario nor on PATH"),
         ("launcher = ['python3', './absent.py']", "./absent.py: No such file"),
         ("launcher = ['python3', 'absent.py']", "absent.py: No such file"),
         ("launcher = ['python3', '-u', './absent.py']", "./absent.py: No such file"),
+        ("launcher = ['./crlf']", "CRLF"),
+        ("launcher = ['./bom']", "byte order mark"),
         ("launcher = ['./plain']", "chmod +x"),
         ("launcher = ['sh', './plain']\nmounts = ['./absent']", "./absent: No such file"),
     ] {
