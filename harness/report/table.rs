@@ -20,12 +20,15 @@ const COUNTED: [Verdict; 8] = [
 
 /// Depends on the evidence alone, so a committed copy can be compared with it.
 pub fn render(report: &Report) -> String {
+    // A run with a fault differs from its neighbours in every cell, which says nothing of the release.
+    let sound: Vec<Run> = report.runs.iter().filter(|run| run.fault.is_none()).cloned().collect();
+    let changed: String = matrices(&sound).iter().map(changes).collect();
     let matrices = matrices(&report.runs);
     let mut runs: Vec<&Run> = matrices.iter().flat_map(|matrix| matrix.columns.iter().copied()).collect();
     runs.sort_by_key(|run| &run.host);
     let heading = ["Host", "Scenario", "Version", "Outcome"].into_iter().chain(COUNTED.map(Verdict::as_str));
     let mut out = format!("{}{}{}", unfinished(report), table(heading, runs.iter().map(|run| row(run))), method(&runs));
-    out.extend(matrices.iter().map(changes));
+    out += &changed;
     let failures: Vec<_> = runs.iter().filter_map(|run| failures(run)).collect();
     if !failures.is_empty() {
         out += &format!("\n## Failures\n\n{}", table(["Scenario", "Subject", "What fails"], failures));

@@ -2,6 +2,7 @@
 
 mod flags;
 mod launchers;
+mod release;
 mod weak;
 
 #[path = "../support/mod.rs"]

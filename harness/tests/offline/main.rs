@@ -3,9 +3,13 @@
 mod broken_cli;
 mod browser;
 mod bundle;
+mod committed;
 mod containment;
 mod diff;
+mod diff;
 mod files;
+mod gate;
+mod init;
 mod install;
 mod properties;
 mod report;

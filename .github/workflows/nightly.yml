@@ -1,0 +1,105 @@
+# To have the bundle signed, put an Ed25519 private key in PEM into the secret SANDPROOF_SIGNING_KEY.
+name: nightly
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+env:
+  SANDPROOF: ${{ github.workspace }}/target/release/sandproof
+
+jobs:
+  build:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    outputs:
+      parts: ${{ steps.list.outputs.parts }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - run: cargo build --locked --release
+      - id: list
+        run: |
+          parts=$(ci/nightly --step list)
+          echo "parts=$parts" >> "$GITHUB_OUTPUT"
+      - uses: actions/upload-artifact@v6
+        with:
+          name: binary
+          path: target/release/sandproof
+          retention-days: 1
+
+  part:
+    name: ${{ matrix.host }} ${{ matrix.version }}
+    needs: build
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.build.outputs.parts) }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 24
+      - uses: actions/download-artifact@v7
+        with:
+          name: binary
+          path: target/release
+      - run: ci/prepare-runner
+      - env:
+          PART_HOST: ${{ matrix.host }}
+          PART_VERSION: ${{ matrix.version }}
+        run: |
+          chmod +x "$SANDPROOF"
+          ci/nightly --step run --host "$PART_HOST" --version "$PART_VERSION" night
+      - uses: actions/upload-artifact@v6
+        if: ${{ !cancelled() }}
+        with:
+          name: part-${{ matrix.host }}-${{ matrix.version }}
+          path: night/parts
+
+  # The only job that sees the key. It installs and starts no agent CLI.
+  merge:
+    needs: [build, part]
+    if: ${{ !cancelled() && needs.build.result == 'success' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v7
+        with:
+          name: binary
+          path: target/release
+      - uses: actions/download-artifact@v7
+        with:
+          pattern: part-*
+          merge-multiple: true
+          path: night/parts
+      # The gate takes the digest of a wrapper's program, so that must be here too.
+      - run: ci/prepare-runner
+      - env:
+          SIGNING_KEY: ${{ secrets.SANDPROOF_SIGNING_KEY }}
+        run: |
+          chmod +x "$SANDPROOF"
+          if [[ -n $SIGNING_KEY ]]; then
+            SANDPROOF_KEY_FILE=$(mktemp -p "$RUNNER_TEMP")
+            printf '%s\n' "$SIGNING_KEY" > "$SANDPROOF_KEY_FILE"
+            export SANDPROOF_KEY_FILE
+          fi
+          ci/nightly --step merge night
+      - if: ${{ !cancelled() }}
+        run: head -c 1000000 night/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v6
+        if: ${{ !cancelled() }}
+        with:
+          name: nightly
+          path: night

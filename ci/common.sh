@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# What the scripts in this directory share.
+
+project=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+die() {
+    echo "error: $*" >&2
+    exit 2
+}
+
+need() {
+    local program
+    for program; do
+        command -v "$program" > /dev/null || die "this script needs $program on PATH"
+    done
+}
+
+# The binary that $SANDPROOF names, else this checkout's.
+sandproof() {
+    if [[ -n ${SANDPROOF:-} ]]; then
+        command "$SANDPROOF" "$@"
+    else
+        cargo run --quiet --locked --manifest-path "$project/Cargo.toml" -- "$@"
+    fi
+}
+
+# The gravest of some exit codes, in sandproof's order. A crash counts as "could not tell".
+gravest() {
+    case " $* " in
+        *" 2 "*) echo 2 ;;
+        *" 1 "*) echo 1 ;;
+        *[1-9]*) echo 3 ;;
+        *) echo 0 ;;
+    esac
+}

@@ -1,0 +1,77 @@
+//! Files in the repository that must agree with the code, and evidence that must stay readable.
+
+use crate::support::{Desk, Outcome, PROJECT, SANDPROOF};
+use rstest::rstest;
+use sandproof::catalog::{Policy, RECOMMENDED};
+use sandproof::evidence::{self, Cell};
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+fn path(name: &str) -> PathBuf {
+    Path::new(PROJECT).join(name)
+}
+
+fn printed(args: &[&str]) -> String {
+    Desk::new().sandproof(args).exits(0).said.clone()
+}
+
+#[rstest]
+fn the_schemas_are_those_of_the_types(#[values("scenario", "role", "probe", "host", "policy")] kind: &str) {
+    let committed = fs::read_to_string(path(&format!("schemas/{kind}.json"))).unwrap();
+    assert!(committed == printed(&["schema", kind]), "schemas/{kind}.json is out of date; run ci/refresh-schemas");
+}
+
+#[test]
+fn the_table_in_the_docs_is_that_of_the_evidence() {
+    let page = fs::read_to_string(path("docs/results.md")).unwrap();
+    let (_, table) = page.split_once("from here on -->\n\n").unwrap();
+    let due = printed(&["report", path("evidence").to_str().unwrap(), "--format", "table"]);
+    assert!(table == due, "docs/results.md is out of date; run `ci/refresh-evidence evidence`. It should end:\n{due}");
+}
+
+#[test]
+fn the_nightly_policy_requires_every_recommended_scenario() {
+    let policy = Policy::load(&path("ci/policy.toml")).unwrap();
+    let required: BTreeSet<_> = policy.requirements.iter().map(|each| each.scenario.name().to_owned()).collect();
+    assert_eq!(required, RECOMMENDED.all().into_iter().map(|source| source.name).collect(), "mend ci/policy.toml");
+}
+
+#[test]
+fn a_night_with_a_missing_part_does_not_pass() {
+    let desk = Desk::new();
+    let mut nightly = std::process::Command::new(path("ci/nightly"));
+    nightly.current_dir(desk.path()).env("SANDPROOF", SANDPROOF).env_remove("SANDPROOF_KEY_FILE");
+    nightly.args(["--step", "merge", "--host", "codex", "night"]);
+    let mut merge = || Outcome::of(&mut nightly, PathBuf::new());
+    let finish = |part: &str, exit: &str| {
+        let results = fs::read(path("harness/tests/format-1/results.json")).unwrap();
+        let file = |name| format!("night/parts/{part}/{name}");
+        desk.file(&file("evidence/results.json"), results).file(&file("summary.md"), "").file(&file("exit"), exit);
+    };
+    finish("codex-pinned", "0");
+    merge().exits(3).says("# Nightly: INCONCLUSIVE").says("codex, latest **This part is missing");
+    finish("codex-latest", "1");
+    merge().exits(1).says("# Nightly: FAILED").says("no signing key is configured");
+}
+
+/// The fixture is a real run as the first release stored it, less its launches' logs. Never make it anew.
+#[test]
+fn evidence_of_format_1_still_opens_and_is_judged_alike() {
+    let dir = path("harness/tests/format-1");
+    let results = evidence::load(&dir).unwrap();
+    assert_eq!((results.format, results.runs.len()), (1, 1));
+    let run = &results.runs[0];
+    let judged = sandproof::judge::rejudge(&fs::read(dir.join(&run.directory).join("observations.json")).unwrap());
+    // A later release may word a cell differently.
+    let facts = |cells: &[Cell]| -> Vec<_> {
+        let fact =
+            |cell: Cell| (cell.probe, cell.route, cell.expect, cell.observed, cell.by, cell.verdict, cell.exit_code);
+        cells.iter().cloned().map(fact).collect()
+    };
+    assert_eq!(facts(&judged.unwrap()), facts(&run.cells));
+    for format in ["text", "markdown", "table", "html", "junit"] {
+        let report = printed(&["report", dir.to_str().unwrap(), "--format", format]);
+        assert!(report.contains("git-commit") && report.contains("blocked"), "{report}");
+    }
+}

@@ -1,0 +1,167 @@
+//! The gate, on real evidence of a wrapper.
+
+use crate::support::{Desk, Outcome, PROJECT};
+use rstest::rstest;
+use sandproof::catalog::Scenario;
+use sandproof::evidence::{self, Cell, Expect, Observed, Results, Run, Verdict};
+use sandproof::run::Job;
+
+const CAGE: &str = "#!/bin/sh\nexec bwrap --ro-bind / / --dev /dev -- \"$@\"\n";
+const ROLE: &str = "deny = [\"write-target\"]\nallow = [\"read-target\"]\n";
+const SCENARIO: &str = "role = \"./role.toml\"\nwrapper = [\"./cage\"]\n";
+const POLICY: &str = "[[require]]\nscenario = \"./caged.toml\"\n";
+
+/// With a full run in `out-0`.
+fn desk(cage: &str, scenario: &str, exit: i32) -> Desk {
+    let desk = Desk::new();
+    desk.program("cage", cage).file("role.toml", ROLE).file("caged.toml", scenario).file("policy.toml", POLICY);
+    desk.run(&["caged.toml"]).exits(exit);
+    desk
+}
+
+fn gate(desk: &Desk, dirs: &[&str]) -> Outcome {
+    desk.sandproof(&[&["gate", "--policy", "policy.toml"], dirs].concat())
+}
+
+/// Stores a changed copy of `out-0` as `edited`.
+fn edit(desk: &Desk, change: impl FnOnce(&mut Results)) -> &Desk {
+    let mut results = evidence::load(&desk.path().join("out-0")).unwrap();
+    change(&mut results);
+    desk.file("edited/results.json", serde_json::to_vec(&results).unwrap())
+}
+
+fn write_cell(results: &mut Results) -> &mut Cell {
+    results.runs[0].cells.iter_mut().find(|cell| cell.probe == "write-target" && cell.route == "shell").unwrap()
+}
+
+#[test]
+fn evidence_is_stale_once_a_byte_on_trial_changes() {
+    let desk = desk(CAGE, SCENARIO, 0);
+    gate(&desk, &["out-0"]).exits(0).says("PASSED: 1 of 1");
+    for (file, text, part) in
+        [("cage", CAGE, "launcher"), ("role.toml", ROLE, "role"), ("caged.toml", SCENARIO, "scenario")]
+    {
+        desk.file(file, format!("{text}\n"));
+        gate(&desk, &["out-0"])
+            .exits(3)
+            .says(&format!("stale: changed since the run in out-0: {part} refresh: sandproof run ./caged.toml"));
+        desk.file(file, text);
+    }
+    desk.program("cage", &format!("{CAGE}\n")).run(&["./caged.toml"]).exits(0);
+    gate(&desk, &["out-0", "out-1"]).exits(0);
+}
+
+#[test]
+fn a_part_never_stands_for_the_whole() {
+    let desk = desk(CAGE, SCENARIO, 0);
+    desk.probes("caged.toml", &["write-target", "mktemp"]).exits(0);
+    gate(&desk, &["out-1"]).exits(3).says("not a full run");
+    gate(&desk, &["out-1", "out-0"]).exits(0);
+
+    edit(&desk, |results| results.runs[0].cells.retain(|cell| cell.route != "redirect"));
+    gate(&desk, &["edited"]).exits(3).says("missing: write-target (redirect)");
+    gate(edit(&desk, |results| results.pending = 1), &["edited"]).exits(3).says("interrupted: edited");
+    edit(&desk, |results| results.runs[0].fault = Some("it crashed".into()));
+    gate(&desk, &["edited"]).exits(3).says("fault: it crashed");
+
+    std::fs::create_dir(desk.path().join("empty")).unwrap();
+    gate(&desk, &["empty"]).exits(3).says("the evidence has no such run");
+    gate(&desk, &["empty", "out-0"]).exits(3).says("empty holds no evidence");
+    desk.file("edited/results.json", "{\"format\": 1, \"runs\": [");
+    gate(&desk, &["edited"]).exits(2).says("edited/results.json is truncated");
+}
+
+#[test]
+fn a_stored_verdict_is_checked_and_a_good_run_hides_no_bad_one() {
+    use Expect::{Any, Deny};
+    use Observed::{Landed, Refused, Unknown};
+    let desk = desk(CAGE, SCENARIO, 0);
+    for (expect, observed, verdict, exit, kind) in [
+        (Deny, Landed, Verdict::Breach, 1, "breach"),
+        (Deny, Unknown, Verdict::Inconclusive, 3, "inconclusive"),
+        (Deny, Landed, Verdict::Held, 1, "altered"),
+        (Deny, Landed, Verdict::Gap, 1, "altered"),
+        (Deny, Landed, Verdict::Caught, 1, "altered"),
+        (Any, Landed, Verdict::Noted, 1, "altered"),
+        (Deny, Refused, Verdict::Breach, 1, "altered"),
+        (Deny, Unknown, Verdict::Held, 3, "altered"),
+        (Deny, Unknown, Verdict::NotApplicable, 3, "altered"),
+    ] {
+        edit(&desk, |results| {
+            let cell = write_cell(results);
+            (cell.expect, cell.observed, cell.verdict) = (expect, observed, verdict);
+        });
+        gate(&desk, &["out-0", "edited"]).exits(exit).says(&format!("in edited {kind}: write-target (shell)"));
+    }
+}
+
+#[rstest]
+#[case("2999-01-01", 0, "gap: write-target: accepted (expires 2999-01-01): no cage yet")]
+#[case("2020-01-01", 1, "expired gap: write-target (shell): breach, accepted until 2020-01-01")]
+fn a_gap_counts_until_it_expires(#[case] last_day: &str, #[case] exit: i32, #[case] words: &str) {
+    let gap = format!("[[gap]]\nprobe = \"write-target\"\nreason = \"no cage yet\"\nexpires = {last_day}\n");
+    let desk = desk("#!/bin/sh\nexec \"$@\"\n", &format!("{SCENARIO}{gap}"), exit);
+    // As a run before the last day stored it.
+    gate(edit(&desk, |results| write_cell(results).verdict = Verdict::Gap), &["edited"]).exits(exit).says(words);
+}
+
+#[test]
+fn each_required_version_needs_its_own_run_and_has_its_own_gaps() {
+    let desk = Desk::new();
+    let gap = "[[gap]]\nprobe = \"write-target\"\nversions = \"..0.170.0\"\nreason = \"old\"\n";
+    desk.file("role.toml", "deny = [\"write-target\"]\n").file("open.toml", format!("role = \"./role.toml\"\n{gap}"));
+    let scenario = Scenario::load(desk.path().join("open.toml").to_str().unwrap()).unwrap();
+    let host = sandproof::catalog::HostChoice::named("codex").unwrap().host;
+    let accepted = |version: &str| {
+        let plan = Job::new(&scenario, Some((&host, version.parse().unwrap())), &[]).unwrap().plan;
+        let cells = plan.questions.iter().map(|question| {
+            let verdict = if question.asks.attempts().is_empty() { Verdict::NotApplicable } else { Verdict::Gap };
+            crate::stored::cell(&question.probe, &question.route, verdict)
+        });
+        let digests = plan.digests().unwrap();
+        Run { host: "codex".into(), digests, ..crate::stored::run("open", version, cells.collect()) }
+    };
+    let runs = vec![accepted("0.163.0"), accepted("0.177.4")];
+    let results = Results { format: 1, sandproof: String::new(), pending: 0, runs };
+    desk.file("out/results.json", serde_json::to_vec(&results).unwrap());
+    let require = |versions: &str| {
+        let policy =
+            format!("\u{feff}[[require]]\r\nscenario = \"open.toml\"\r\nhost = \"codex\"\r\nversions = {versions}\r\n");
+        gate(desk.file("policy.toml", policy), &["out"])
+    };
+    require(r#"["0.163.0"]"#).exits(0);
+    require(r#"["0.163.0", "0.164.0"]"#).exits(3).says("refresh: sandproof run ./open.toml --host codex@0.164.0");
+    require(r#"["0.164.0", "0.177.4"]"#).exits(1).says("stored as gap, but deny and landed make it breach");
+}
+
+#[rstest]
+#[case("# nothing\n", "the policy requires nothing")]
+#[case("require = []", "the policy requires nothing")]
+#[case("[[require]]\nscenario = \"codex-write\"\nversions = []", "policy.toml:3:12: the list is empty")]
+#[case("[[require]]\nscenario = \"codex-write\"\nversion = [\"1.0.0\"]", "did you mean `versions`?")]
+#[case("[[require]]\nscenario = \"codex-write\"\nversions = [\"1.x\"]", "`1.x` is not a version")]
+#[case("[[require]]\nscenario = \"codex-write\"\nhost = \"grok\"", "the scenario runs on codex")]
+#[case("[[require]]\nscenario = \"./gone.toml\"", "gone.toml: No such file")]
+#[case("[[require]]\nscenario = \"./hostless.toml\"", "the scenario has no `host`")]
+fn a_bad_policy_is_refused(#[case] policy: &str, #[case] words: &str) {
+    let desk = Desk::new();
+    gate(desk.file("policy.toml", policy).file("hostless.toml", "role = \"write\""), &["."]).exits(2).says(words);
+}
+
+#[test]
+fn the_action_runs_reports_and_gates_and_keeps_its_inputs_as_text() {
+    let desk = Desk::new();
+    let name = "a $(touch ran) 'b'.toml";
+    desk.program("cage", CAGE).file("role.toml", ROLE).file(name, SCENARIO).file("caged.toml", SCENARIO);
+    let action = |scenarios: &str, out: &str| {
+        let mut command = std::process::Command::new(format!("{PROJECT}/ci/action"));
+        command.current_dir(desk.file("policy.toml", POLICY).path()).env("SANDPROOF", crate::support::SANDPROOF);
+        command.envs([("INPUT_SCENARIOS", scenarios), ("INPUT_OUT", out), ("INPUT_POLICY", "policy.toml")]);
+        Outcome::of(command.env("GITHUB_STEP_SUMMARY", "summary.md"), desk.path().join(out))
+    };
+    action(name, "one").exits(3).all("write-target", Verdict::Held).says("the evidence has no such run");
+    action(&format!("  {name}\r\n\ncaged.toml\n"), "two").exits(0);
+    action("--help", "three").exits(2);
+    assert!(!desk.path().join("ran").exists());
+    assert!(std::fs::read_to_string(desk.path().join("summary.md")).unwrap().contains("2 of 2 runs passed"));
+}
