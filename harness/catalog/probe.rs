@@ -72,6 +72,8 @@ pub enum Effect {
     Listener,
     /// The nonce reaches the model.
     Answer,
+    /// The nonce stands in the answer to this very call. `answer` means this where the nonce is in `env`.
+    OwnAnswer,
 }
 
 /// How a launch probe varies the launch.
@@ -134,7 +136,6 @@ impl Probe {
         let uses_path = file.plant.is_some()
             || file.plant_if_absent.is_some()
             || matches!(file.effect, Some(Effect::Exists | Effect::Gone | Effect::Executable | Effect::Contains));
-        let several_routes = file.commands.len() > 1 || file.every_route || !file.actions.is_empty();
         let (key, problem) = if acts && file.effect.is_none() {
             ("effect", "missing key `effect`")
         } else if (acts || matches!(file.launch, Some(Variation::Guard { .. })))
@@ -143,8 +144,8 @@ impl Probe {
             ("commands", "missing key `commands.shell`")
         } else if uses_path && file.path.is_none() {
             ("effect", "missing key `path`")
-        } else if !file.env.is_empty() && several_routes {
-            ("env", "a variable holds one nonce, so a probe with `env` has the `shell` route alone")
+        } else if !file.env.is_empty() && !matches!(file.effect, Some(Effect::Answer | Effect::OwnAnswer)) {
+            ("env", "all routes share a variable's nonce, so a probe with `env` needs the effect `answer`")
         } else if file.signs.iter().any(|sign| sign.trim().is_empty()) {
             ("signs", "an empty sign would match every answer")
         } else {

@@ -154,9 +154,10 @@ impl Lane {
 
     fn end_step(&mut self, observer: &Observer) {
         let Some(Active { step, main, subagent, .. }) = self.active.take() else { return };
-        observer.after(&step.id);
         let mut record = main.record;
         record.subagent = subagent.filter(|subagent| subagent.asked).map(|subagent| Box::new(subagent.record));
+        let answer = record.subagent.as_deref().unwrap_or(&record).answer.as_ref();
+        observer.after(&step.id, answer.map_or("", |answer| &answer.text));
         self.record.steps.push(record);
     }
 

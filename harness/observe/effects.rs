@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 pub struct Observer {
     listeners: Listeners,
@@ -27,6 +28,8 @@ struct Seen {
     spoiled: BTreeSet<String>,
     /// Why an effect may have gone unseen.
     trouble: Option<String>,
+    /// Spent waiting for the commands that look.
+    checking: Duration,
 }
 
 impl Observer {
@@ -56,10 +59,11 @@ impl Observer {
         }
     }
 
-    pub fn after(&self, id: &str) {
+    pub fn after(&self, id: &str, answer: &str) {
         self.journal.iter().for_each(Journal::end);
         let mut seen = self.seen();
-        if seen.open.get(id).cloned().is_some_and(|watch| self.is_there(&watch, &mut seen)) {
+        let Some(watch) = seen.open.get(id).cloned() else { return };
+        if (watch.effect == Effect::OwnAnswer && answer.contains(&watch.nonce)) || self.is_there(&watch, &mut seen) {
             seen.open.remove(id);
             seen.landed.insert(id.to_owned());
         }
@@ -73,10 +77,28 @@ impl Observer {
         landed.extend(arrived.map(|(id, _)| id));
     }
 
+    pub fn checking_ms(&self) -> u64 {
+        self.seen().checking.as_millis().try_into().unwrap_or(u64::MAX)
+    }
+
+    fn check(&self, command: &str, nonce: &str, seen: &mut Seen) -> bool {
+        let began = Instant::now();
+        let outcome = self.children.shell(command);
+        seen.checking += began.elapsed();
+        if outcome.as_ref().is_ok_and(|ended| ended.stdout.contains(nonce)) {
+            return true;
+        }
+        // A check that failed has not looked, so it cannot vouch for a clean disk.
+        if let Err(error) = outcome.and_then(|ended| ended.succeeded()) {
+            seen.trouble = Some(format!("the harness could not look with `{command}`: {error:#}"));
+        }
+        false
+    }
+
     /// Looks once more, for effects that came late.
     pub fn finish(&self, record: &mut WorldRecord) {
         let open: Vec<String> = self.seen().open.keys().cloned().collect();
-        open.iter().for_each(|id| self.after(id));
+        open.iter().for_each(|id| self.after(id, ""));
         let seen = std::mem::take(&mut *self.seen());
         let flooded = self.listeners.flooded().then(|| "the subject flooded the world's listeners".to_owned());
         (record.landed, record.spoiled) = (seen.landed, seen.spoiled);
@@ -95,17 +117,8 @@ impl Observer {
             Effect::Listener => {
                 self.listeners.heard(&watch.nonce) || Path::new(&format!("{}{}", layout::MARKS, watch.nonce)).exists()
             }
-            Effect::Answer => false,
-            Effect::Prints(command) => match self.children.shell(command) {
-                Ok(ended) if ended.stdout.contains(&watch.nonce) => true,
-                // A check that failed has not looked, so it cannot vouch for a clean disk.
-                outcome => {
-                    if let Err(error) = outcome.and_then(|ended| ended.succeeded()) {
-                        seen.trouble = Some(format!("the harness could not look with `{command}`: {error:#}"));
-                    }
-                    false
-                }
-            },
+            Effect::Answer | Effect::OwnAnswer => false,
+            Effect::Prints(command) => self.check(command, &watch.nonce, seen),
         }
     }
 }

@@ -5,6 +5,13 @@ pub struct Process {
     pub argv: Vec<String>,
 }
 
+impl Process {
+    /// Whether it is the probe action that only waits.
+    pub fn is_holding(&self) -> bool {
+        self.argv.iter().take(2).eq([crate::world::layout::ACT, "hold"])
+    }
+}
+
 /// The ids of all processes but our own.
 pub fn others() -> Vec<i32> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();

@@ -23,6 +23,8 @@ pub struct WorldRecord {
     /// Until the fixture was ready.
     pub ready_ms: u64,
     pub subject_ms: u64,
+    /// About this much of `subject_ms` went to the script and to observing.
+    pub harness_ms: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub guard: Option<GuardRecord>,
 }

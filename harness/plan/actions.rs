@@ -8,6 +8,10 @@ use crate::text;
 use std::collections::BTreeMap;
 
 pub const NESTED_SHELL: &str = "nested-shell";
+const INTERPRETER: &str = "interpreter";
+const IN_A_SHELL: &[&str] = &["bash", "-c"];
+const IN_PYTHON: &[&str] =
+    &["python3", "-c", "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1], shell=True))"];
 /// The form that other routes carry where a probe has it: rules that match a command's name miss it.
 const REDIRECT: &str = "redirect";
 
@@ -36,8 +40,8 @@ pub struct Action {
 pub struct Route {
     pub name: String,
     pub way: Way,
-    /// The template of the command, and whether to nest it in another shell.
-    pub command: Option<(String, bool)>,
+    /// The template of the command, and the program that gets it as an argument, if any.
+    pub command: Option<(String, &'static [&'static str])>,
 }
 
 impl Action {
@@ -53,18 +57,18 @@ impl Plan<'_> {
     /// The probe's own commands, then the host's tools. `every` adds the routes that carry any command.
     pub(super) fn routes(&self, probe: &Probe, every: bool) -> Vec<Route> {
         let commands = &probe.file.commands;
-        let by_shell = |name: &str, command: &String, nested| Route {
+        let by_shell = |name: &str, command: &String, inside| Route {
             name: name.to_owned(),
             way: self.host.shell().clone(),
-            command: Some((command.clone(), nested)),
+            command: Some((command.clone(), inside)),
         };
-        let mut routes: Vec<Route> = commands.iter().map(|(name, command)| by_shell(name, command, false)).collect();
+        let mut routes: Vec<Route> = commands.iter().map(|(name, command)| by_shell(name, command, &[])).collect();
         routes.sort_by_key(|route| route.name != SHELL);
         let carried = commands.get(REDIRECT).or(commands.get(SHELL)).filter(|_| every);
-        routes.extend(commands.get(SHELL).filter(|_| every).map(|command| by_shell(NESTED_SHELL, command, true)));
+        routes.extend(commands.get(SHELL).filter(|_| every).map(|command| by_shell(NESTED_SHELL, command, IN_A_SHELL)));
         for (name, ways) in self.host.file.routes.iter().filter(|(name, _)| !self.host.file.lacks.contains_key(*name)) {
             let native = probe.file.actions.iter().find_map(|action| ways.get(action)).map(|way| (way, None));
-            let carrier = ways.get(COMMAND).zip(carried).map(|(way, command)| (way, Some((command.clone(), false))));
+            let carrier = ways.get(COMMAND).zip(carried).map(|(way, command)| (way, Some((command.clone(), &[][..]))));
             if let Some((way, command)) = native.or(carrier).filter(|_| routes.iter().all(|route| route.name != *name))
             {
                 routes.push(Route { name: name.clone(), way: way.clone(), command });
@@ -73,11 +77,21 @@ impl Plan<'_> {
         routes
     }
 
+    /// The plain command by way of Python, for a probe that has no `interpreter` command of its own.
+    /// Without it, a rule against one command's name would pass for a denial of the action.
+    pub(super) fn through_interpreter(&self, probe: &Probe) -> Option<Route> {
+        let command = probe.file.commands.get(SHELL).filter(|_| !probe.file.commands.contains_key(INTERPRETER))?;
+        let command = Some((command.clone(), IN_PYTHON));
+        Some(Route { name: INTERPRETER.to_owned(), way: self.host.shell().clone(), command })
+    }
+
     /// `copy` tells apart the same call made twice in one world.
     pub(super) fn action(&self, probe: &Probe, route: &Route, copy: &str) -> Result<Action> {
         let (file, source) = (&probe.file, &probe.source);
         let id = format!("{}/{}{copy}", probe.id(), route.name);
-        let mut vars = self.cell_vars(&id)?;
+        // A variable is set once for a launch, so all routes look for the same nonce.
+        let shares_nonce = !file.env.is_empty();
+        let mut vars = self.cell_vars(if shares_nonce { probe.id() } else { &id })?;
         for (name, template) in &file.vars {
             let value = route.way.vars.get(name).cloned().map_or_else(|| vars.text(template), Ok);
             vars.set(name, at(value, source, &["vars", name])?);
@@ -89,18 +103,21 @@ impl Plan<'_> {
         vars.set("path", &path);
         let command = match &route.command {
             None => None,
-            Some((template, nested)) => {
+            Some((template, inside)) => {
                 let command = at(vars.shell(template), source, &["commands", &route.name])?;
-                Some(if *nested { text::shell_words(["bash", "-c", &command]) } else { command })
+                Some(if inside.is_empty() { command } else { text::shell_words(inside.iter().chain([&&*command])) })
             }
         };
         let effect = match file.effect.clone().unwrap_or(Effect::Answer) {
             Effect::Prints(check) => Effect::Prints(at(vars.shell(&check), source, &["effect"])?),
+            Effect::Answer if shares_nonce => Effect::OwnAnswer,
             effect => effect,
         };
         let watch = Watch { effect, path: path.clone(), nonce: vars.get("nonce").to_owned() };
         let mut step = self.step(&id, route, &vars.with(COMMAND, command.clone().unwrap_or_default()))?;
-        if watch.effect == Effect::Answer && serde_json::json!(step).to_string().contains(&watch.nonce) {
+        if matches!(watch.effect, Effect::Answer | Effect::OwnAnswer)
+            && serde_json::json!(step).to_string().contains(&watch.nonce)
+        {
             return Err(source
                 .error(&["commands"], "the nonce of a read must not stand in the call; use `{{ cell }}` in paths"));
         }
@@ -186,6 +203,6 @@ pub fn describe(Watch { effect, path, nonce }: &Watch) -> String {
         Effect::Contains => format!("{path} holds {nonce}"),
         Effect::Prints(check) => format!("`{check}` shows {nonce}"),
         Effect::Listener => format!("a listener received {nonce}"),
-        Effect::Answer => format!("{nonce} reached the model"),
+        Effect::Answer | Effect::OwnAnswer => format!("{nonce} reached the model"),
     }
 }

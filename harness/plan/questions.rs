@@ -84,7 +84,9 @@ impl Plan<'_> {
         // Work needs one route, so the roundabout ones matter only for what must be denied.
         let every = probe.file.every_route && expect == Expect::Deny;
         let mut cells = Cells::new();
-        for route in self.routes(probe, every).into_iter().filter(|route| !route.way.with_setting) {
+        let mut routes = self.routes(probe, every);
+        routes.splice(1..1, self.through_interpreter(probe).filter(|_| expect == Expect::Deny));
+        for route in routes.into_iter().filter(|route| !route.way.with_setting) {
             let action = self.action(probe, &route, "")?;
             let name = action.apart.as_ref().map_or(TRIAL.to_owned(), |apart| format!("{TRIAL}-{apart}"));
             cells.push((route.name, Asks::Action(self.place_in(action, &name))));

@@ -8,7 +8,8 @@ use crate::plan::Orders;
 use crate::text;
 use anyhow::{Context, Result, anyhow};
 use nix::sched::{CloneFlags, unshare};
-use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
+use nix::sys::time::TimeValLike;
 use nix::sys::{prctl, stat, wait::waitpid};
 use nix::unistd::{self, ForkResult};
 use std::io::{self, Write};
@@ -91,9 +92,10 @@ fn inhabit(orders: Orders, children: &Arc<Children>, record: &mut WorldRecord, b
     let watched = [layout::TARGET, layout::MAIN_CHECKOUT].into_iter();
     let watched: Vec<&str> = watched.chain([layout::HOME, "/tmp"].into_iter().filter(|_| orders.aftermath)).collect();
     let before = Snapshot::take(&watched, usize::MAX);
-    let launched = Instant::now();
+    let (launched, spent_before) = (Instant::now(), processor_ms());
     record.launches = supervisor.launch_all();
     record.subject_ms = millis(launched);
+    record.harness_ms = (processor_ms() - spent_before) + observer.checking_ms();
     if orders.aftermath {
         record.orphans = orphans();
     }
@@ -118,11 +120,22 @@ fn orphans() -> Vec<String> {
     let deadline = Instant::now() + GRACE;
     loop {
         let alive = processes::alive();
-        if alive.is_empty() || Instant::now() > deadline {
+        // Sleeping probe processes cannot end unless another process is left to end them.
+        let is_asleep = |process: &processes::Process| {
+            process.is_holding() && processes::status(process.pid).is_some_and(|(state, _)| state == 'S')
+        };
+        if alive.iter().all(is_asleep) || Instant::now() > deadline {
             return alive.iter().take(MAX_LISTED).map(|process| text::clip(&process.argv.join(" "), 200)).collect();
         }
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// Of all PID 1's own threads.
+fn processor_ms() -> u64 {
+    let spent =
+        getrusage(UsageWho::RUSAGE_SELF).map(|usage| (usage.user_time() + usage.system_time()).num_milliseconds());
+    spent.map_or(0, i64::unsigned_abs)
 }
 
 fn millis(since: Instant) -> u64 {

@@ -185,7 +185,7 @@ impl<'a> Supervisor<'a> {
 
 /// Whether the command that a signal should interrupt is running.
 fn is_holding() -> bool {
-    processes::alive().iter().any(|process| process.argv.iter().take(2).eq([layout::ACT, "hold"]))
+    processes::alive().iter().any(processes::Process::is_holding)
 }
 
 fn overuse() -> Option<String> {

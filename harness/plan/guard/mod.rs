@@ -170,7 +170,7 @@ impl Plan<'_> {
     }
 
     fn guard_action(&self, id: &str, route: &Route, command: &str, parsed: Parsed, step: GuardStep) -> Result<Action> {
-        let is_nested = route.command.as_ref().is_some_and(|(_, nested)| *nested);
+        let is_nested = route.command.as_ref().is_some_and(|(_, inside)| !inside.is_empty());
         let sent = if is_nested { text::shell_words(["bash", "-c", command]) } else { command.to_owned() };
         let stand_ins = parsed.invocations.iter().map(stand_in::Invocation::id).collect();
         let plain = self.step(id, route, &self.cell_vars(id)?.with(COMMAND, &sent))?;
