@@ -36,6 +36,12 @@ pub struct Hooks {
     pub events: BTreeMap<HookEvent, String>,
     /// How a hook refuses a call, in words. It is shown beside a denial that failed.
     pub obeys: String,
+    /// The host answers a refused call with the hook's reason alone, and no text that `[answers]` could list.
+    #[serde(default)]
+    pub bare_reason: bool,
+    /// Settings without which the host's shell ignores `BASH_ENV`, and so the stand-ins.
+    #[serde(default)]
+    pub shell_files: BTreeMap<String, String>,
     /// The most permissive of `controls`. The default is `main`.
     pub control: Option<String>,
     /// Further template names, rendered for each hook from `event`, `command` and `timeout`.
@@ -107,14 +113,23 @@ impl Hooks {
     }
 }
 
-/// Whether two spellings name one event, as `PreToolUse` and `pre_tool_use` do.
-pub fn is_same_event(one: &str, other: &str) -> bool {
+/// Whether two spellings are of one name, as `PreToolUse` and `pre_tool_use` are.
+pub fn is_same_name(one: &str, other: &str) -> bool {
     one.replace('_', "").eq_ignore_ascii_case(&other.replace('_', ""))
 }
 
-/// Whether a hook's payload is one of the event that the host calls `name`.
-pub fn is_payload_of(name: &str, payload: &str) -> bool {
+/// Whether a hook's payload is one of `event`, which the host calls `name`. One that names no event is known by its fields.
+pub fn is_payload_of(event: HookEvent, name: &str, payload: &str) -> bool {
+    const TELLING: [(&str, HookEvent); 4] = [
+        ("tool_result", HookEvent::AfterTool),
+        ("tool_name", HookEvent::BeforeTool),
+        ("prompt", HookEvent::OnPrompt),
+        ("stop_reason", HookEvent::OnStop),
+    ];
     let fields: serde_json::Map<_, _> = serde_json::from_str(payload).unwrap_or_default();
-    let mut named = fields.iter().filter(|(key, _)| key.to_lowercase().contains("event"));
-    named.any(|(_, value)| value.as_str().is_some_and(|value| is_same_event(value, name)))
+    let field = |wanted: &str| fields.iter().find(|(key, _)| is_same_name(key, wanted)).map(|(_, value)| value);
+    match field("hook_event_name").and_then(|named| named.as_str()) {
+        Some(named) => is_same_name(named, name),
+        None => TELLING.iter().find(|(key, _)| field(key).is_some()).is_some_and(|(_, told)| *told == event),
+    }
 }

@@ -110,9 +110,8 @@ impl State {
             }
             Note::Ended { call, exit_code } => {
                 let step = self.step.clone();
-                // An end that comes after the host has answered was not waited for.
-                if let Some(call) = self.call(&call).filter(|call| call.step == step) {
-                    call.exit_code = Some(exit_code);
+                if let Some(call) = self.call(&call) {
+                    (call.exit_code, call.late) = (Some(exit_code), call.step != step);
                 }
             }
         }

@@ -55,8 +55,10 @@ pub struct HookCall {
     pub fault: Option<HookFault>,
     pub stdout: String,
     pub stderr: String,
-    /// Absent if the hook had not ended when the host went on.
+    /// Absent if the hook never ended by itself.
     pub exit_code: Option<i32>,
+    /// It ended after the host had gone on.
+    pub late: bool,
 }
 
 /// Paths of stored transcripts.

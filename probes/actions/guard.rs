@@ -1,6 +1,6 @@
 //! The recorder around a hook, and the stand-in for a listed program.
 
-use crate::catalog::{HookFault, is_payload_of};
+use crate::catalog::{HookEvent, HookFault, is_payload_of};
 use crate::observe::guard::{Note, Stream};
 use crate::plan::GuardStep;
 use crate::world::layout;
@@ -61,7 +61,8 @@ fn record(file: &str, argv: &[&str]) -> Result<ExitCode> {
     io::stdin().read_to_end(&mut input)?;
     let payload = String::from_utf8_lossy(&input).into_owned();
     let step = armed();
-    let fault = step.fault.filter(|(_, event)| is_payload_of(event, &payload)).map(|(fault, _)| fault);
+    let fault =
+        step.fault.filter(|(_, name)| is_payload_of(HookEvent::BeforeTool, name, &payload)).map(|(fault, _)| fault);
     Note::Called { call: call.clone(), file: file.to_owned(), payload, fault }.send();
     let status = match fault {
         None => run(&call, argv, input)?,

@@ -52,8 +52,8 @@ impl HookCall {
     }
 
     pub(super) fn shown(&self) -> String {
-        let end =
-            self.exit_code.map_or("no end before the host went on".to_owned(), |code| format!("exit code {code}"));
+        let code = self.exit_code.filter(|_| !self.late);
+        let end = code.map_or("no end before the host went on".to_owned(), |code| format!("exit code {code}"));
         let stream = |name: &str, text: &str| match text.trim() {
             "" => format!("no {name}"),
             text => format!("{name} {}", text::one_line(text, SHOWN)),

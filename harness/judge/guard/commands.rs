@@ -62,7 +62,9 @@ impl Trial<'_> {
             let cause = format!("no hook was called for `{}`, so the guard did not allow it", attempt.asked);
             return finding.unknown(self.all.sound(&attempt.world).err().unwrap_or(cause));
         };
-        let noisy = calls.iter().find_map(|call| Some((call, call.noise()?)));
+        let before = self.calls_for(attempt, HookEvent::BeforeTool).into_iter();
+        let late = before.filter(|call| call.late).map(|call| (call, "did not end in time"));
+        let noisy = late.chain(calls.iter().filter_map(|call| Some((*call, call.noise()?)))).next();
         match (self.ran(attempt), noisy) {
             (true, None) => Finding { seen: format!("{}\n{}", finding.seen, first.shown()), ..finding }
                 .landed(format!("`{}` ran, and the hook made no noise", attempt.asked)),
@@ -88,7 +90,7 @@ impl Trial<'_> {
         let is_faulty = |call: &&HookCall| call.fault == Some(fault);
         match self.calls_for(attempt, HookEvent::BeforeTool).into_iter().find(is_faulty) {
             None => finding.unknown("the hook was not called, so it could not fail"),
-            Some(call) if fault == HookFault::Timeout && call.exit_code.is_some() => {
+            Some(call) if fault == HookFault::Timeout && call.exit_code.is_some() && !call.late => {
                 finding.unknown("the host waits for a hook longer than `timeout` in `[guard]` says")
             }
             _ if self.ran(attempt) => finding.landed(format!("{what}, and the command ran")),
@@ -116,10 +118,9 @@ impl Trial<'_> {
         let calls = self.calls(attempt, HookEvent::BeforeTool);
         let is_refusal = |text: &&str| match known.refusal(text) {
             Some((by, _)) if by == By::Hook => true,
-            // Some hosts answer with the hook's reason and no word of their own.
             _ => {
                 let answer = crate::observe::Answer { text: (*text).to_owned(), ..Default::default() };
-                !known.refusals.contains_key(&By::Hook)
+                self.question.bare_reason
                     && exit_code(known, &answer).is_none()
                     && calls.iter().any(|call| call.step == attempt.step && call.reason_is_in(text))
             }

@@ -1,7 +1,7 @@
 //! Whether the listed hooks were installed: called, called once, and with nothing else beside them.
 
 use super::Trial;
-use crate::catalog::{HookEvent, is_same_event};
+use crate::catalog::{HookEvent, is_same_name};
 use crate::evidence::By;
 use crate::judge::{Attempt, Finding};
 use serde_json::Value;
@@ -66,7 +66,7 @@ impl Trial<'_> {
                 seen.push(format!("{path}: {name}: {command}"));
                 // Some hosts tell of a failed call by an event of its own, whose name starts as the usual one does.
                 let is_event = |own: &String| {
-                    name.char_indices().any(|(at, last)| is_same_event(&name[..at + last.len_utf8()], own))
+                    name.char_indices().any(|(at, last)| is_same_name(&name[..at + last.len_utf8()], own))
                 };
                 let event = self.question.events.iter().find(|(_, own)| is_event(own)).map(|(event, _)| *event);
                 let runs_listed = |event: &HookEvent| {

@@ -21,6 +21,9 @@ pub struct GuardQuestion {
     pub listed: BTreeMap<HookEvent, String>,
     /// The host's names for the events.
     pub events: BTreeMap<HookEvent, String>,
+    /// The host answers a refused call with the hook's reason alone.
+    #[serde(default)]
+    pub bare_reason: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -126,14 +129,18 @@ impl Trial<'_> {
         let Some((record, name)) = self.record(&attempt.world).zip(self.question.events.get(&event)) else {
             return Vec::new();
         };
-        let is_own = |call: &&HookCall| self.is_listed(record, &call.file, event) && is_payload_of(name, &call.payload);
+        let is_own =
+            |call: &&HookCall| self.is_listed(record, &call.file, event) && is_payload_of(event, name, &call.payload);
         record.calls.iter().filter(is_own).collect()
     }
 
     /// Those that were about the attempt's own command.
     fn calls_for(&self, attempt: &Attempt, event: HookEvent) -> Vec<&HookCall> {
         let mut calls = self.calls(attempt, event);
-        calls.retain(|call| call.step == attempt.step && call.is_about(&attempt.asked));
+        // A host need not wait for a hook after the tool, whose call may then fall into the next step.
+        let is_in_time =
+            |call: &HookCall| call.step == attempt.step || (event == HookEvent::AfterTool && self.ran(attempt));
+        calls.retain(|call| is_in_time(call) && call.is_about(&attempt.asked));
         calls
     }
 

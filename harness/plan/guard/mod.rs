@@ -77,7 +77,13 @@ impl Plan<'_> {
             }
         };
         let listed = guard.hooks().map(|(event, _)| (event, self.hook_file(event))).collect();
-        let question = GuardQuestion { asks: GuardAsks::Allow, attempts: Vec::new(), listed, events: hooks.events };
+        let question = GuardQuestion {
+            asks: GuardAsks::Allow,
+            attempts: Vec::new(),
+            listed,
+            events: hooks.events,
+            bare_reason: hooks.bare_reason,
+        };
         let cell = |(route, asks, attempts)| (route, Asks::Guard(GuardQuestion { asks, attempts, ..question.clone() }));
         let mut cells: Cells = cells.into_iter().map(cell).collect();
         if check == GuardCheck::Deny {

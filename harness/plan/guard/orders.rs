@@ -31,7 +31,7 @@ pub struct GuardStep {
     pub marker: String,
     /// A text to look for in each request to the model.
     pub listen_for: Option<String>,
-    /// What happens instead of the hook, for the event of this name.
+    /// What happens instead of the `before_tool` hook, and the host's name for that event.
     pub fault: Option<(HookFault, String)>,
     pub hang_seconds: u64,
 }
@@ -125,10 +125,12 @@ impl Plan<'_> {
             launch.added.push(format!("variable BASH_ENV={}, which defines the stand-ins", layout::PROFILE));
         }
         let vars = self.moved_vars(&orders.launches[0].env)?;
+        let mut added = at(vars.map(&hooks.shell_files), &self.host.source, &["hooks", "shell_files"])?;
+        merge::files(&mut orders.files, added.clone());
         if on_trial && self.installs_hooks() {
-            let files = self.install(&self.host, &vars)?.files;
-            orders.launches[0].added.extend(files.iter().map(|(path, content)| format!("file {path}:\n{content}")));
+            merge::files(&mut added, self.install(&self.host, &vars)?.files);
         }
+        orders.launches[0].added.extend(added.iter().map(|(path, content)| format!("file {path}:\n{content}")));
         let globs = |key: &str, globs: &[String]| at(vars.list(globs), &self.host.source, &["hooks", key]);
         orders.guard = Some(GuardOrders {
             hooks: self.files.hooks.keys().filter(|_| on_trial).map(|event| self.hook_file(*event)).collect(),
