@@ -6,7 +6,6 @@ mod bundle;
 mod committed;
 mod containment;
 mod diff;
-mod diff;
 mod files;
 mod gate;
 mod init;
