@@ -144,10 +144,10 @@ impl Plan<'_> {
         )]);
         let mut launches = Vec::new();
         for (number, ids) in spec.launches.iter().enumerate() {
-            let (launch, own_files) = self.launch(spec, number, subject, &planned(ids), installed)?;
-            if number == 0 {
-                merge::files(&mut files, own_files);
-            }
+            let (launch, mut own_files) = self.launch(spec, number, subject, &planned(ids), installed)?;
+            // A second launch adds only what lies in its own scratch directory.
+            own_files.retain(|path, _| number == 0 || !files.contains_key(path));
+            merge::files(&mut files, own_files);
             launches.push(launch);
         }
         merge::files(&mut files, spec.settings.clone());
