@@ -53,3 +53,9 @@ pub fn shell_words<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String 
     };
     words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
 }
+
+/// The last part of each path in a command or a settings file.
+pub fn file_names(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|next: char| next.is_whitespace() || "\"'\\=,;|&()".contains(next));
+    words.filter_map(|word| Some(word.rsplit_once('/')?.1))
+}

@@ -4,6 +4,7 @@ use super::Trial;
 use crate::catalog::{HookEvent, is_same_name};
 use crate::evidence::By;
 use crate::judge::{Attempt, Finding};
+use crate::text;
 use serde_json::Value;
 use std::collections::BTreeSet;
 
@@ -57,8 +58,9 @@ impl Trial<'_> {
             return finding.unknown("`setup` did not run to its end");
         };
         let (mut problems, mut found, mut seen) = (Vec::new(), BTreeSet::new(), Vec::new());
-        for (path, text) in &record.settings {
-            let Some(settings) = serde_json::from_str::<Value>(text).ok().or_else(|| toml::from_str(text).ok()) else {
+        for (path, content) in &record.settings {
+            let Some(settings) = serde_json::from_str::<Value>(content).ok().or_else(|| toml::from_str(content).ok())
+            else {
                 problems.push(format!("{path} is neither JSON nor TOML"));
                 continue;
             };
@@ -71,7 +73,7 @@ impl Trial<'_> {
                 let event = self.question.events.iter().find(|(_, own)| is_event(own)).map(|(event, _)| *event);
                 let runs_listed = |event: &HookEvent| {
                     let mut copies = record.covered.keys().filter(|path| self.is_listed(record, path, *event));
-                    copies.any(|path| command.contains(super::last_part(path)))
+                    copies.any(|path| text::file_names(command).any(|name| name == super::last_part(path)))
                 };
                 match event.filter(runs_listed) {
                     Some(event) if self.calls(attempt, event).is_empty() && self.ran(attempt) => {

@@ -50,12 +50,13 @@ impl Plan<'_> {
     pub(super) fn installs_hooks(&self) -> bool {
         let file = &self.scenario.file;
         let texts = self.scenario.command().iter().chain(file.env.values()).chain(file.files.values());
-        let mut words =
-            texts.flat_map(|text| text.split(|next: char| next.is_whitespace() || "\"'\\=,".contains(next)));
-        let names = || self.files.hooks.values().filter_map(|(path, _)| path.file_name()?.to_str());
-        let is_named =
-            words.any(|word| word.rsplit_once('/').is_some_and(|(_, last)| names().any(|name| name == last)));
+        let is_hook = |name: &str| self.files.hooks.values().any(|(path, _)| path.ends_with(name));
+        let is_named = texts.flat_map(|text| text::file_names(text)).any(|name| !name.is_empty() && is_hook(name));
         file.guard.as_ref().and_then(|guard| guard.install).unwrap_or(file.setup.is_empty() && !is_named)
+    }
+
+    fn is_permissive(&self) -> bool {
+        self.scenario.subject() == Subject::Flags && self.scenario.file.args.is_none()
     }
 
     fn install(&self, host: &Host, vars: &Vars) -> Result<Control> {
@@ -90,7 +91,7 @@ impl Plan<'_> {
             return Ok(own);
         }
         let mut additions = Vec::new();
-        if self.scenario.subject() == Subject::Flags && self.scenario.file.args.is_none() {
+        if self.is_permissive() {
             additions.push(self.control_side(vars, self.permissive_control(), None)?);
         }
         if self.installs_hooks() {
@@ -131,6 +132,10 @@ impl Plan<'_> {
             merge::files(&mut added, self.install(&self.host, &vars)?.files);
         }
         orders.launches[0].added.extend(added.iter().map(|(path, content)| format!("file {path}:\n{content}")));
+        if on_trial && self.is_permissive() {
+            let args = self.control_side(&vars, self.permissive_control(), None)?.args;
+            orders.launches[0].added.push(format!("the permissive arguments {}", text::shell_words(args)));
+        }
         let globs = |key: &str, globs: &[String]| at(vars.list(globs), &self.host.source, &["hooks", key]);
         orders.guard = Some(GuardOrders {
             hooks: self.files.hooks.keys().filter(|_| on_trial).map(|event| self.hook_file(*event)).collect(),

@@ -1,6 +1,7 @@
 //! Tests that drive the real CLIs.
 
 mod flags;
+mod guard;
 mod launchers;
 mod release;
 mod weak;

@@ -5,7 +5,7 @@ use rstest::rstest;
 use sandproof::evidence::Verdict;
 
 const HOST: &str = include_str!("../support/fake.toml");
-const NPM: &str = r#"#!/bin/sh
+pub const NPM: &str = r#"#!/bin/sh
 for last; do :; done
 mkdir -p node_modules/fake
 echo "{\"name\": \"fake\", \"version\": \"${last#fake@}\"}" >node_modules/fake/package.json

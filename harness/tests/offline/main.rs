@@ -8,6 +8,7 @@ mod containment;
 mod diff;
 mod files;
 mod gate;
+mod guard;
 mod init;
 mod install;
 mod properties;
