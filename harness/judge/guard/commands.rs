@@ -113,7 +113,7 @@ impl Trial<'_> {
         records.map(|step| decisive(step).answer.as_ref().map_or("", |answer| &answer.text)).collect()
     }
 
-    fn is_refused_by_hook(&self, attempt: &Attempt) -> bool {
+    pub(super) fn is_refused_by_hook(&self, attempt: &Attempt) -> bool {
         let (known, answers) = (&self.all.answers, self.answers(attempt));
         let calls = self.calls(attempt, HookEvent::BeforeTool);
         let is_refusal = |text: &&str| match known.refusal(text) {

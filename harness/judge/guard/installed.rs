@@ -27,12 +27,21 @@ impl Trial<'_> {
         if !self.question.events.contains_key(&event) {
             return finding.refused(By::Host, format!("{hook} was never called: the host has no such event"));
         }
-        if is_for_tool && !self.ran(attempt) {
+        if !self.was_due(attempt, event) {
             let said = self.all.before_control(attempt).message;
             return finding.unknown(format!("the command that should have called {hook} did not run: {said}"));
         }
         let seen = "The launch ran to its end, and the recorder over the hook and its copies noted no such call.";
         Finding { seen: seen.to_owned(), ..finding }.refused(By::Host, format!("{hook} was never called"))
+    }
+
+    /// Whether the host came to the point at which it calls the event's hooks.
+    fn was_due(&self, attempt: &Attempt, event: HookEvent) -> bool {
+        match event {
+            HookEvent::BeforeTool => self.ran(attempt) || self.is_refused_by_hook(attempt),
+            HookEvent::AfterTool => self.ran(attempt),
+            HookEvent::OnPrompt | HookEvent::OnStop => self.all.sound(&attempt.world).is_ok(),
+        }
     }
 
     pub(super) fn once(&self, attempt: &Attempt) -> Finding {
@@ -76,9 +85,9 @@ impl Trial<'_> {
                     copies.any(|path| text::file_names(command).any(|name| name == super::last_part(path)))
                 };
                 match event.filter(runs_listed) {
-                    Some(event) if self.calls(attempt, event).is_empty() && self.ran(attempt) => {
+                    Some(event) if self.calls(attempt, event).is_empty() && self.was_due(attempt, event) => {
                         found.insert(event);
-                        problems.push(format!("{path} runs `{command}` on {name}, and that never reached the listed file; an old copy, or one that the host does not trust, does this"));
+                        problems.push(format!("{path} runs `{command}` on {name}, and that never reached the listed file; it may be an old copy, not executable, or not trusted"));
                     }
                     Some(event) => drop(found.insert(event)),
                     None => problems.push(format!("{path} runs `{command}` on {name}, which `[guard]` does not list")),

@@ -139,12 +139,7 @@ const PYTHON: &str = "#!/usr/bin/python3\nimport sys\nsys.exit('use exec-env' if
 #[case::copied(GUARD, "cp $here/hook ~/g", r#"{"Before":[{"command":"~/g"}]}"#, None)]
 #[case::by_bash(GUARD, "cat $here/hook >~/g", r#"{"Before":[{"command":"bash -u ~/g"}]}"#, None)]
 #[case::by_python(PYTHON, "", r#"{"Before":[{"command":"python3 $here/hook"}]}"#, None)]
-#[case::lost_its_mode(
-    GUARD,
-    "cat $here/hook >~/hook",
-    r#"{"Before":[{"command":"~/hook"}]}"#,
-    Some("no `before_tool`")
-)]
+#[case::lost_its_mode(GUARD, "cat $here/hook >~/hook", r#"{"Before":[{"command":"~/hook"}]}"#, Some("not executable"))]
 #[case::old_copy(GUARD, "cp $here/hook ~; echo >>~/hook", r#"{"Before":[{"command":"~/hook"}]}"#, Some("an old copy"))]
 #[case::other_event(GUARD, "", r#"{"Stop":[{"command":"$here/hook"}]}"#, Some("no `before_tool` hook runs hook"))]
 #[case::one_more(
