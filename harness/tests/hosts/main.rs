@@ -3,6 +3,7 @@
 mod flags;
 mod guard;
 mod launchers;
+mod other_hosts;
 mod release;
 mod weak;
 
