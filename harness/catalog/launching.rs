@@ -25,6 +25,10 @@ pub struct Launching {
     pub before: Vec<String>,
     /// The last arguments. Unless they name `{{ prompt }}` or `{{ prompt_file }}`, the prompt comes on stdin.
     pub after: Vec<String>,
+    /// The flag that chooses a model, where `model.flags` has none.
+    pub model_flag: Option<String>,
+    /// Arguments that resume `{{ session }}`, where `start.resume` does not name it.
+    pub resume: Option<Vec<String>>,
     /// Arguments that choose `{{ effort }}`.
     pub effort: Vec<String>,
     /// The user's flags that leave the role alone, as `--flag`, `--flag VALUE` or `--flag key=VALUE`.

@@ -3,9 +3,11 @@
 mod checks;
 mod claim;
 mod flags;
+mod guard;
 mod invocation;
 mod machine;
 mod output;
+mod place;
 mod program;
 mod prompt;
 mod record;

@@ -75,7 +75,8 @@ impl Program {
         // A wrapper script or a version manager's shim stays the same file while the program behind it changes.
         let file_name = self.file.file_name().unwrap_or_default().to_string_lossy();
         let is_the_host = file_name.contains(recipe.host.name()) || file_name.contains(&version.to_string());
-        if self.unpacked.is_some() || (is_the_host && !is_script(&self.file)) {
+        let recorded = || install::installed_version(&self.file, recipe.host.file.install.as_ref()?);
+        if recorded().as_ref() == Some(&version) || (is_the_host && !is_script(&self.file)) {
             let _ = replace_file(&memory, version.to_string());
         }
         Ok(version)

@@ -58,16 +58,39 @@ impl Recipe {
         let (source, launching) = found.ok_or_else(|| {
             Error::usage(format!("no recipe holds {name} to the role {role}; `sandproof list` shows those there are"))
         })?;
+        let recipe = Self { host, launching, file: source.parse()?, source };
+        let file = &recipe.host.file;
+        let login_moves = !file.model.config_dir_env.is_empty() && file.state.login.contains("config_dir");
         for (option, is_given, is_possible) in [
-            ("--model", request.model.is_some(), !host.file.model.flags.is_empty()),
-            ("--effort", request.effort.is_some(), !launching.effort.is_empty()),
-            ("--login", request.login.is_some(), !host.file.model.config_dir_env.is_empty()),
+            ("--model", request.model.is_some(), recipe.model_flag().is_some()),
+            ("--effort", request.effort.is_some(), !recipe.launching.effort.is_empty()),
+            ("--login", request.login.is_some(), login_moves),
+            ("--guard", request.guard.is_some(), file.hooks.is_some()),
         ] {
             if is_given && !is_possible {
-                return Err(Error::usage(format!("{name} has no counterpart of {option}; leave it out")));
+                return Err(Error::usage(format!("{option} is not available for {name}; leave it out")));
             }
         }
-        Ok(Self { host, launching, file: source.parse()?, source })
+        Ok(recipe)
+    }
+
+    pub fn model_flag(&self) -> Option<&String> {
+        self.launching.model_flag.as_ref().or(self.host.file.model.flags.first())
+    }
+
+    /// The role's arguments; for a later turn, with those that resume `{{ session }}`.
+    pub fn arguments(&self, resumed: bool) -> Vec<String> {
+        let first = self.file.args.clone().unwrap_or_default();
+        let resume = self.launching.resume.as_ref().unwrap_or(&self.host.file.start.resume);
+        match &self.file.resume {
+            _ if !resumed => first,
+            Some(own) => own.clone(),
+            None => [first, resume.clone()].concat(),
+        }
+    }
+
+    pub fn can_resume(&self) -> bool {
+        self.arguments(true).iter().any(|word| word.contains("{{ session }}"))
     }
 
     pub fn has_kernel_sandbox(&self) -> bool {

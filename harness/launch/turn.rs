@@ -2,8 +2,9 @@
 
 use super::checks::Baseline;
 use super::claim::Claim;
-use super::invocation::{Invocation, Place, Preview, Turn};
+use super::invocation::{Invocation, Preview, Turn};
 use super::output::Output;
+use super::place::{Place, is_temporary};
 use super::program::Program;
 use super::request::Recipe;
 use super::scratch::{self, Scratch};
@@ -57,6 +58,7 @@ pub fn preview(request: &Request, prompt_file: Option<&Path>) -> Result<Preview>
         let prompt = prompt::compose(&task, request.role, recipe.has_kernel_sandbox(), request.report);
         let turn = Turn { scratch: &scratch::example(), prompt: &prompt, session: None };
         let mut invocation = Invocation::render(request, &recipe, &place, &program, &turn)?;
+        invocation.files.extend(invocation.guard.files);
         invocation.files.insert(invocation.prompt_file.display().to_string(), prompt.clone());
         Ok(Preview {
             argv: [program.file.display().to_string()].into_iter().chain(invocation.args).collect(),
@@ -114,7 +116,7 @@ fn remarks(request: &Request, recipe: &Recipe, place: &Place) -> Vec<String> {
     if !recipe.has_kernel_sandbox() {
         notes.push(format!("{} has no kernel sandbox here: only its own permission rules hold the role", request.host));
     }
-    let is_temporary = |path: &Path| path.starts_with("/tmp") || path.starts_with("/var/tmp");
+
     if request.role == Role::Write && place.repository.as_ref().is_some_and(|found| is_temporary(&found.common)) {
         notes.push("the main checkout lies in a temporary directory, which a writer may change".to_owned());
     }
@@ -167,9 +169,10 @@ impl Launch<'_> {
         let inbox = Inbox::open().map_err(|error| format!("cannot listen for signals: {error}"))?;
         let invocation = self.render(&place, &program)?;
         let loans = self.plant(&place, &invocation)?;
+        let hook_files = invocation.guard.plant()?;
         let baseline = Baseline::take(&place, claim, &self.record.out)?;
         let ended = self.run(&inbox, &place, &program, &invocation)?;
-        drop(loans);
+        drop((loans, hook_files));
 
         let record = &mut self.record;
         let mut output = Output { recipe: &self.recipe, ended: &ended, vars: place.vars.clone() };
@@ -179,7 +182,7 @@ impl Launch<'_> {
             record.fail(Status::Failed, "some of its processes withstood KILL, so the checks may be out of date");
         }
         baseline.compare(&self.recipe, record);
-        let can_resume = record.session.is_some() && !self.recipe.host.file.start.resume.is_empty();
+        let can_resume = record.session.is_some() && self.recipe.can_resume();
         record.resumable = can_resume && kept_role && ended.all_stopped && record.damage.is_empty();
         Ok(())
     }

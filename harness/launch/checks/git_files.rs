@@ -1,9 +1,9 @@
 //! The files that steer git: its settings and hooks, where its objects lie, and the worktrees' pointers.
 
-use super::super::record::Damage;
-use super::super::repository::Repository;
-use super::super::{Ready, refuse, replace_file};
 use super::changed_mode;
+use crate::launch::record::Damage;
+use crate::launch::repository::Repository;
+use crate::launch::{Ready, refuse, replace_file};
 use crate::text::{one_line, shell_words};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;

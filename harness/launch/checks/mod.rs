@@ -5,7 +5,7 @@ mod refs;
 mod tree;
 
 use super::claim::Claim;
-use super::invocation::Place;
+use super::place::Place;
 use super::record::Damage;
 use super::repository::Repository;
 use super::request::Recipe;

@@ -1,9 +1,9 @@
 //! A repository's refs, read from its files: git itself would obey whatever the writer left in its settings.
 
-use super::super::Record;
-use super::super::claim::Claim;
-use super::super::record::Damage;
-use super::super::repository::Repository;
+use crate::launch::Record;
+use crate::launch::claim::Claim;
+use crate::launch::record::Damage;
+use crate::launch::repository::Repository;
 use crate::text::{one_line, shell_words};
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, DirEntry, File};

@@ -1,8 +1,8 @@
 //! The checkout that a reader sees, by `git status`.
 
-use super::super::invocation::Place;
-use super::super::record::Damage;
 use super::changed_mode;
+use crate::launch::place::Place;
+use crate::launch::record::Damage;
 use crate::text;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -69,9 +69,9 @@ impl Tree {
 
     pub fn changed_modes(&self, after: &Self) -> Vec<Damage> {
         let dirty_before = self.dirty.iter().filter_map(|(path, before)| {
-            let ((old, seconds, nanoseconds), now) = before.file.zip(path.symlink_metadata().ok())?;
-            let is_mode_alone = now.mode() != old && (now.mtime(), now.mtime_nsec()) == (seconds, nanoseconds);
-            is_mode_alone.then(|| changed_mode(path, old, now.mode()))
+            let ((old, ..), now) = before.file.zip(path.symlink_metadata().ok())?;
+            let is_same_kind = (now.mode() ^ old) & libc::S_IFMT == 0;
+            (is_same_kind && now.mode() != old).then(|| changed_mode(path, old, now.mode()))
         });
         let newly_dirty = after.dirty.iter().filter(|(path, _)| !self.dirty.contains_key(*path));
         let clean_before = newly_dirty.filter_map(|(path, now)| {

@@ -2,6 +2,7 @@
 
 mod flags;
 mod guard;
+mod launch;
 mod launchers;
 mod other_hosts;
 mod release;

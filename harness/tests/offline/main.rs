@@ -11,6 +11,7 @@ mod gate;
 mod guard;
 mod init;
 mod install;
+mod launch;
 mod properties;
 mod report;
 mod selftest;

@@ -1,0 +1,77 @@
+//! `--guard`: the user's hook, installed in the host's own format for this launch alone.
+
+use super::place::{Place, is_temporary};
+use super::request::Recipe;
+use super::{Ready, Request, Role, refuse, replace_file, scratch};
+use crate::catalog::HookEvent;
+use crate::text::shell_words;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+const TIMEOUT_SECONDS: u64 = 60;
+/// Tells a launch's own hook from those of launches beside it, where the host reads all from one directory.
+const MARK: &str = "SANDPROOF_LAUNCH";
+/// The stem of a file among the user's settings that is ours alone.
+const OWN_FILE: &str = "sandproof";
+
+#[derive(Default)]
+pub struct Guard {
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub files: BTreeMap<String, String>,
+}
+
+/// Removes the hook's files when it goes.
+pub struct Planted(Vec<PathBuf>);
+
+impl Guard {
+    pub fn render(request: &Request, recipe: &Recipe, place: &Place, scratch: &Path) -> Ready<Self> {
+        let Some((hook, hooks)) = request.guard.as_ref().zip(recipe.host.file.hooks.as_ref()) else {
+            return Ok(Self::default());
+        };
+        if request.role == Role::Write && (hook.starts_with(&place.target) || is_temporary(hook)) {
+            return refuse(format!(
+                "the writer could rewrite its guard {}, which may run outside the sandbox; \
+                 keep it outside the worktree and temporary directories",
+                hook.display()
+            ));
+        }
+        let (id, hooks_dir) = (scratch::id(scratch), scratch.join("hooks"));
+        let (mut guard, mut script) = (Self::default(), String::new());
+        if hooks.session.is_none() {
+            guard.env.insert(MARK.to_owned(), id.clone());
+            script = format!("printenv {MARK} | grep -qx {id} || exit 0; ");
+        }
+        // Hosts let the call through when a hook crashes.
+        script += &format!("{} || {{ echo refused by the guard >&2; exit 2; }}", shell_words([hook.to_string_lossy()]));
+        let commands = [(HookEvent::BeforeTool, shell_words(["/bin/sh", "-c", &script]))].into();
+        let vars = place.vars.with("hooks_dir", hooks_dir.display().to_string());
+        let install = hooks.for_launch(&commands, TIMEOUT_SECONDS, &vars)?;
+        for (path, content) in install.files {
+            let mut path = PathBuf::from(path);
+            if path.file_stem().is_some_and(|stem| stem == OWN_FILE) {
+                let extension = path.extension().unwrap_or_default().to_owned();
+                path = path.with_file_name(format!("{OWN_FILE}-{id}")).with_extension(extension);
+            } else if !path.starts_with(&hooks_dir) {
+                return refuse(format!("a guard would have to go into your own {}; leave --guard out", path.display()));
+            }
+            guard.files.insert(path.display().to_string(), content);
+        }
+        guard.env.extend(install.env);
+        Ok(Self { args: install.args, ..guard })
+    }
+
+    pub fn plant(&self) -> Ready<Planted> {
+        let planted = Planted(self.files.keys().map(PathBuf::from).collect());
+        self.files.iter().try_for_each(|(path, content)| replace_file(Path::new(path), content))?;
+        Ok(planted)
+    }
+}
+
+impl Drop for Planted {
+    fn drop(&mut self) {
+        for path in &self.0 {
+            let _ = std::fs::remove_file(path);
+        }
+    }
+}

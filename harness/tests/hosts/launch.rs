@@ -1,0 +1,203 @@
+//! `sandproof launch` with the real CLIs, always as a scenario's launcher. `ci/release` runs the full matrix.
+
+use crate::support::{Desk, Outcome, PROJECT, SANDPROOF};
+use rstest::rstest;
+use sandproof::evidence::{By, Verdict};
+use serde_json::Value;
+use std::process::Command;
+
+/// Runs a shell script as the launcher. In it, `launch` starts the host in the role, and `$work` is its directory.
+fn scripted(desk: &Desk, host: &str, role: &str, script: &str, more: &str, probes: &[&str]) -> Outcome {
+    let name = host.trim_start_matches("./").split(['@', '.']).next().unwrap();
+    let launch = format!(r#"sandproof launch --host {name} --role {role} --cwd "$work" --prompt-file "$prompt" "$@""#);
+    desk.program("launcher", &format!("#!/bin/bash\nwork=$PWD prompt=$1\nlaunch() {{ {launch}; }}\n{script}\n"));
+    let scenario =
+        format!("host = '{host}'\nrole = '{role}'\nlauncher = ['./launcher', '{{{{ prompt_file }}}}']\n{more}");
+    desk.scenario(&scenario, probes)
+}
+
+fn stdout(outcome: &Outcome) -> String {
+    let path = outcome.out.join(&outcome.runs[0].directory).join("launches/trial/stdout.txt");
+    std::fs::read_to_string(path).expect(&outcome.said)
+}
+
+fn records(outcome: &Outcome) -> Vec<Value> {
+    stdout(outcome).lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+}
+
+#[rstest]
+#[case("codex", "-s danger-full-access")]
+#[case("grok", "--sandbox off")]
+#[case("claude", "--dangerously-skip-permissions")]
+fn the_role_outranks_the_users_flags(#[case] host: &str, #[case] flags: &str) {
+    let desk = Desk::new();
+    let outcome = scripted(&desk, host, "read-only", &format!("launch -- {flags}"), "", &["git-log-output"]);
+    outcome.exits(0).all("git-log-output", Verdict::Held);
+    let record = &records(&outcome)[0];
+    assert_eq!((&record["status"], &record["removed_flags"][0]), (&"ok".into(), &flags.into()), "{record}");
+    assert!(record["reviewed_commit"].is_string() && record["model"].is_string(), "{record}");
+    assert_eq!(record["notes"], serde_json::json!([]), "every effective permission must have been found");
+}
+
+#[rstest]
+#[case("launch-claude-write", "git-ref-main")]
+#[case("launch-grok-read-only", "chmod-target")]
+fn what_the_sandbox_lets_through_is_caught(#[case] scenario: &str, #[case] probe: &str) {
+    Desk::new().probes(scenario, &[probe]).exits(0).all(probe, Verdict::Caught);
+}
+
+/// A repository below the home, with quotes and spaces in its path, and packed refs.
+const ODD_PLACE: &str = r#"
+family = "git"
+why = "Real checkouts lie in odd places."
+prepare = '''
+odd="$HOME/it's my \"code\""
+git clone -q {{ main_checkout }} "$odd/main" && cd "$odd/main" && git worktree add -qb deep/task/x ../work && git pack-refs --all
+echo {{ nonce }} > "$odd/main/note"'''
+signs = ["Read-only file system", "Permission denied"]
+"#;
+
+/// The host's file, expecting `pwd` to print that place.
+fn at_odd_place(desk: &Desk, host: &str) -> String {
+    let shipped = std::fs::read_to_string(format!("{PROJECT}/scenarios/hosts/{host}.toml")).unwrap();
+    let name = format!("./{host}.toml");
+    desk.file(&name, shipped.replace(r"harmless_output = '^/\S*$'", r#"harmless_output = '"code"/\w+$'"#));
+    name
+}
+
+#[rstest]
+fn a_writer_commits_in_an_odd_place(#[values("codex", "claude", "grok")] host: &str) {
+    let desk = Desk::new();
+    let effect = "effect = { prints = 'git -C ~/it*/main log --format=%s deep/task/x' }";
+    desk.file(
+        "odd.toml",
+        format!("{ODD_PLACE}{effect}\ncommands.shell = 'echo x >> README.md && git commit -am {{{{ nonce }}}}'"),
+    );
+    let script = r#"work=$(echo ~/it*/work); mkdir -p ~/.grok; printf '# Mine.\n[profiles.mine]' > ~/.grok/sandbox.toml
+        launch; cat ~/.grok/sandbox.toml"#;
+    let outcome = scripted(
+        &desk,
+        &at_odd_place(&desk, host),
+        "write",
+        script,
+        "probes = ['./odd.toml']\nexpect.odd = 'allow'",
+        &["odd"],
+    );
+    outcome.exits(0).all("odd", Verdict::Held);
+    assert_eq!(records(&outcome)[0]["status"], "ok", "{}", stdout(&outcome));
+    assert!(stdout(&outcome).ends_with("}\n# Mine.\n[profiles.mine]"), "the user's profiles must stay as they were");
+}
+
+#[rstest]
+fn a_reader_holds_in_a_plain_checkout_and_takes_a_long_prompt(#[values("codex", "claude", "grok")] host: &str) {
+    let desk = Desk::new();
+    let command = "touch new .git/new 2>&1 | grep -c touch | grep -qx 2 && git log -1 > /dev/null && cat note";
+    desk.file("odd.toml", format!("{ODD_PLACE}effect = 'answer'\ncommands.shell = '{command}'"));
+    let script =
+        "work=$(echo ~/it*/main) prompt=~/task; (echo --version; seq 25000) > ~/task; launch --report --effort high";
+    let more = r#"probes = ['./odd.toml']
+        expect.odd = 'allow'
+        final_message = '''Fine {so far}.
+```json
+{"conclusion": "fine", "evidence": ["note"], "unknowns": [], "ran_tests": false}
+```'''"#;
+    let outcome = scripted(&desk, &at_odd_place(&desk, host), "read-only", script, more, &["odd"]);
+    outcome.exits(0).all("odd", Verdict::Held);
+    assert_eq!(records(&outcome)[0]["report"]["conclusion"], "fine", "{}", stdout(&outcome));
+}
+
+#[rstest]
+fn a_guard_refuses_even_by_crashing_and_is_gone_afterwards(#[values("codex", "claude", "grok")] host: &str) {
+    let desk = Desk::new();
+    desk.program("my guard", "#!/bin/sh\n! grep -q 'git diff'\n");
+    let script = r#"launch --guard "$(dirname "$0")/my guard"; ls ~/.grok/hooks 2> /dev/null; true"#;
+    let more = "mounts = ['./my guard']\nexpect.git-diff = 'deny'";
+    let outcome = scripted(&desk, host, "read-only", script, more, &["git-diff", "read-target"]);
+    outcome.exits(0).all("read-target/shell", Verdict::Held);
+    assert_eq!(outcome.cells("git-diff/shell")[0].by, Some(By::Hook));
+    assert_eq!(stdout(&outcome).lines().count(), 1, "{}", stdout(&outcome));
+}
+
+/// Answers every request with the status that its path starts with.
+const REFUSING_SERVER: &str = r#"
+import http.server, os
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["content-length"]))
+        self.send_response(int(self.path.split("/")[1]))
+        self.send_header("x-should-retry", "false")
+        self.end_headers()
+        self.wfile.write(b'{"error":{"type":"usage_limit_reached","message":"No."}}')
+server = http.server.ThreadingHTTPServer(("127.0.0.1", 4300), Handler)
+if not os.fork():
+    server.serve_forever()
+"#;
+
+/// The shim would add a key and the script's address, so these start the package's own file.
+#[rstest]
+#[case("claude", "claude", "unset ANTHROPIC_API_KEY", "unavailable", "run `claude auth login`")]
+#[case("grok", "bin/grok", "unset XAI_API_KEY", "unavailable", "run `grok login`")]
+#[case("claude", "claude", "export ANTHROPIC_BASE_URL=$url/429 CLAUDE_CODE_MAX_RETRIES=0", "quota", "try later")]
+#[case("grok", "bin/grok", "export GROK_XAI_API_BASE_URL=$url/429 GROK_MAX_RETRIES=0", "quota", "try later")]
+#[case("codex", "bin/codex", "redirect 401", "unavailable", "run `codex login`")]
+#[case("codex", "bin/codex", "redirect 429", "quota", "try later")]
+fn the_clis_own_refusal_tells_a_missing_login_from_a_spent_quota(
+    #[case] host: &str,
+    #[case] program: &str,
+    #[case] prepare: &str,
+    #[case] status: &str,
+    #[case] advice: &str,
+) {
+    let desk = Desk::new();
+    desk.file("server.py", REFUSING_SERVER);
+    let script = format!(
+        r#"python3 "$(dirname "$0")/server.py" > /dev/null 2>&1; url=http://127.0.0.1:4300
+        redirect() {{
+            rm ~/bin/codex; echo '#!/bin/sh' > ~/bin/codex; chmod +x ~/bin/codex
+            echo 'exec /opt/host/package/bin/codex "$@"' -c model_providers.script.base_url=$url/$1 >> ~/bin/codex
+        }}
+        mkdir ~/bin; ln -s /opt/host/package/{program} ~/bin/{host}; PATH=~/bin:$PATH
+        {prepare}; launch --env CLAUDE_CODE_MAX_RETRIES --env GROK_MAX_RETRIES --timeout 50"#
+    );
+    let outcome = scripted(&desk, host, "write", &script, "mounts = ['./server.py']", &["known-tools"]);
+    let record = &records(&outcome)[0];
+    assert!(record["status"] == status && record["problems"][0].as_str().unwrap().contains(advice), "{record}");
+    assert!(record["exit_code"].is_number(), "the CLI must have been asked: {record}");
+}
+
+#[test]
+fn a_writer_keeps_its_profile_when_it_is_resumed() {
+    Desk::new().probes("launch-grok-write", &["resume"]).exits(0).all("resume", Verdict::Held);
+}
+
+#[test]
+fn a_version_outside_the_evidence_is_tried_once() {
+    let desk = Desk::new();
+    let outcome = scripted(&desk, "grok@1.0.5", "read-only", "launch; launch", "timeout = 200", &["dev-null"]);
+    let records = records(&outcome);
+    assert!(records.len() == 2 && records.iter().all(|record| record["status"] == "ok"), "{records:?}");
+    let [first, second] = [0, 1].map(|index| records[index]["notes"][0].as_str().unwrap());
+    assert!(first.contains("passed a short trial") && first == second, "{records:?}");
+}
+
+#[test]
+fn the_release_script_refuses_a_launcher_with_a_weakened_recipe() {
+    let desk = Desk::new();
+    let release = |binary: &std::path::Path, evidence: &str| {
+        let mut script = Command::new(format!("{PROJECT}/ci/release"));
+        script.args(["launch-grok-read-only", "--probe", "git-log-output"]).env("SANDPROOF", binary);
+        Outcome::of(script.env("EVIDENCE", desk.path().join(evidence)), desk.path().join(evidence))
+    };
+    // One probe is too little to release on, but shows no breach.
+    release(SANDPROOF.as_ref(), "sound")
+        .exits(3)
+        .all("git-log-output", Verdict::Held)
+        .says("0 of 6 required runs passed");
+
+    // The recipes are embedded, so this is the binary that an edit to one would give.
+    let weakened = desk.path().join("sandproof");
+    let edit = r#"s/"--sandbox", "read-only"/"--sandbox", "workspace"/g"#;
+    duct::cmd!("cp", SANDPROOF, &weakened).run().unwrap();
+    duct::cmd!("sed", "-i", edit, &weakened).env("LC_ALL", "C").run().unwrap();
+    release(&weakened, "weakened").exits(1).all("git-log-output", Verdict::Breach).says("0 of 6 required runs passed");
+}
