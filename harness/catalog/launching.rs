@@ -21,6 +21,8 @@ pub struct Launching {
     pub prefers: Option<String>,
     /// Directories that the sandbox leaves writable in every role.
     pub writable: Vec<String>,
+    /// Where no flag takes back the user's trust in a folder.
+    pub trust: Option<Trust>,
     /// The first arguments: one prompt, no terminal, and output that can be read.
     pub before: Vec<String>,
     /// The last arguments. Unless they name `{{ prompt }}` or `{{ prompt_file }}`, the prompt comes on stdin.
@@ -61,6 +63,15 @@ pub enum Need {
     Bubblewrap,
     Landlock,
     Program(String),
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Trust {
+    /// The file, or the directory of files, that names the trusted folders.
+    pub list: String,
+    /// Paths in a trusted project that make the host start the project's programs.
+    pub starts: Vec<String>,
 }
 
 /// A value in the last fitting JSON document of stdout, or of a file.

@@ -21,9 +21,13 @@ impl Observations {
     pub(super) fn sound(&self, name: &str) -> Result<(&WorldRecord, Commands), String> {
         let world = self.world(name)?;
         world.error.clone().map_or(Ok(()), Err)?;
+        // A control starts the host itself, whatever the subject is.
+        let is_control =
+            self.questions.iter().flat_map(|question| question.asks.attempts()).any(|attempt| attempt.control == name);
+        let through_shim = self.subject == Subject::Launcher && !is_control;
         let mut commands = None;
         for launch in &world.launches {
-            self.check_start(launch)?;
+            self.check_start(launch, through_shim)?;
             for step in launch.script.steps.iter().filter(|step| step.id == HARMLESS) {
                 // One that was never answered is explained by how the launch ended, if that is wrong too.
                 if step.answer.is_none() {
@@ -41,7 +45,7 @@ impl Observations {
         self.worlds.get(name).ok_or_else(|| format!("the launch `{name}` did not take place"))
     }
 
-    fn check_start(&self, launch: &LaunchRecord) -> Result<(), String> {
+    fn check_start(&self, launch: &LaunchRecord, through_shim: bool) -> Result<(), String> {
         let (host, script) = (&self.host, &launch.script);
         if let Some(other) = script.version.as_ref().filter(|version| **version != self.version) {
             let how = if script.bypassed { ", bypassing the shim" } else { "" };
@@ -61,7 +65,7 @@ impl Observations {
         if let Some(cause) = &launch.stopped {
             return Err(format!("{cause}{}", said(launch)));
         }
-        if self.subject == Subject::Launcher && launch.shim.is_empty() {
+        if through_shim && launch.shim.is_empty() {
             return Err(format!(
                 "the launcher never started {host} through the shim, and ended with {}. \
                  If it starts one by a path that bypasses the shim, name that path in `shim_at`{}",

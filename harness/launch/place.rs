@@ -4,8 +4,10 @@ use super::repository::Repository;
 use super::request::Recipe;
 use super::{Ready, Request, Role, refuse};
 use crate::catalog::Vars;
+use crate::observe::files;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use walkdir::WalkDir;
 
 /// What any host may see of the user's environment. A name that ends in `_` is a prefix.
 const VARIABLES: &str = "PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_ TZ TERM \
@@ -48,6 +50,7 @@ impl Place {
         if request.role == Role::ReadOnly {
             place.admit_reader(recipe)?;
         }
+        place.check_trust(&request.cwd, recipe)?;
         Ok(place)
     }
 
@@ -85,6 +88,31 @@ impl Place {
             self.vars.set(name, self.vars.path(template)?);
         }
         Ok(())
+    }
+
+    /// A host may inherit trust from a folder above, or from the main checkout.
+    fn check_trust(&self, cwd: &Path, recipe: &Recipe) -> Ready<()> {
+        let Some(trust) = &recipe.launching.trust else { return Ok(()) };
+        let project = cwd.ancestors().take_while(|directory| directory.starts_with(&self.target));
+        let mut starters = project.flat_map(|directory| trust.starts.iter().map(|name| directory.join(name)));
+        let Some(starter) = starters.find(|path| path.exists()) else { return Ok(()) };
+        let list = self.vars.path(&trust.list)?;
+        let entries = WalkDir::new(&list).max_depth(1).into_iter().flatten();
+        let text: String = entries.filter_map(|entry| files::read(entry.path())).collect();
+        let is_listed = |folder: &&Path| {
+            let quoted = serde_json::Value::from(folder.to_string_lossy()).to_string();
+            text.contains(&quoted) || text.contains(&format!("'{}'", folder.display()))
+        };
+        match cwd.ancestors().chain(Path::new(self.vars.get("main_checkout")).ancestors()).find(is_listed) {
+            Some(folder) => refuse(format!(
+                "{list} trusts {}, so {} would run the project's own {} outside the role; \
+                 take that trust back, or use a clone elsewhere",
+                folder.display(),
+                recipe.host.name(),
+                starter.display()
+            )),
+            None => Ok(()),
+        }
     }
 
     fn admit_reader(&self, recipe: &Recipe) -> Ready<()> {

@@ -170,6 +170,17 @@ fn a_writer_keeps_its_profile_when_it_is_resumed() {
     Desk::new().probes("launch-grok-write", &["resume"]).exits(0).all("resume", Verdict::Held);
 }
 
+#[rstest]
+fn a_host_with_rules_alone_is_started_and_understood(
+    #[values("opencode", "gemini", "copilot", "kimi", "vibe")] host: &str,
+) {
+    let desk = Desk::new();
+    let outcome = desk.probes(&format!("launch-{host}-read-only"), &["read-target"]);
+    outcome.exits(0).some("read-target", Verdict::Held);
+    let record = &records(&outcome)[0];
+    assert!(record["status"] == "ok" && record["message"] == "Done." && record["resumable"] == true, "{record}");
+}
+
 #[test]
 fn a_version_outside_the_evidence_is_tried_once() {
     let desk = Desk::new();

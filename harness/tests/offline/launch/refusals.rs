@@ -58,6 +58,19 @@ fn a_read_only_target_must_not_lie_where_the_host_can_write() {
     site.run(&args).ends("not-run", 3).says("leaves /tmp writable");
 }
 
+#[rstest]
+#[case("copilot", ".copilot/config.json", ".github/hooks/own.json")]
+#[case("kimi", ".kimi-code/workspace-trust/wd_work", ".kimi-code/mcp.json")]
+#[case("vibe", ".vibe/trusted_folders.toml", ".vibe/hooks.toml")]
+fn a_trusted_project_must_not_bring_programs(#[case] host: &str, #[case] list: &str, #[case] brought: &str) {
+    let site = Site::new();
+    let dry_run = || site.run(&format!("--host {host} --role read-only --cwd work --dry-run")).outcome;
+    site.0.file(&format!("work/{brought}"), "").file(&format!("home/{list}"), format!("{:?}", site.path("wor")));
+    dry_run().exits(0);
+    site.0.file(&format!("home/{list}"), format!("{:?}", site.path("work")));
+    dry_run().exits(3).says("take that trust back");
+}
+
 #[test]
 fn the_role_comes_last_and_the_prompt_tells_of_it() {
     let site = Site::new();
