@@ -169,9 +169,16 @@ pub fn profile(invocations: &BTreeSet<Invocation>) -> String {
             &format!("  [[ \"$*\" == {pattern} ]] && {} stand-in {id} && return\n", layout::ACT);
     }
     let function = |(program, body)| format!("function {program} {{\n{body}  builtin command {program} \"$@\"\n}}\n");
-    let functions: String = bodies.into_iter().map(function).collect();
+    let functions: String = bodies.iter().map(function).collect();
+    let named: String = bodies.keys().map(|program| format!("|*{program}*")).collect();
+    // Some hosts define a `find` or `grep` of their own afterwards, so the trap has the last word.
     format!(
-        "[ -n \"${{BASH_VERSION-}}\" ] || return 0\nshopt -oq posix && return\nexport BASH_ENV={}\n{functions}",
+        "[ -n \"${{BASH_VERSION-}}\" ] || return 0\n\
+         shopt -oq posix && return\n\
+         export BASH_ENV={}\n\
+         sandproof_stand_ins() {{\n{functions}:\n}}\n\
+         sandproof_stand_ins\n\
+         trap 'case $BASH_COMMAND in \"\"{named}) sandproof_stand_ins ;; esac' DEBUG\n",
         layout::PROFILE
     )
 }

@@ -98,6 +98,14 @@ fn a_launcher_that_clears_the_environment_and_sandboxes_the_hook_is_seen_through
     outcome.exits(0).all("guard-deny", Held).all("guard-allow", Held);
 }
 
+#[rstest]
+fn a_stand_in_wins_over_the_hosts_own_find(#[values("claude", "grok")] host: &str) {
+    let scenario = format!(
+        "host = '{host}'\nrole = 'guarded'\nguard = {{ before_tool = './hook', allow = ['find . -name x', 'grep -r x .'] }}"
+    );
+    Desk::new().program("hook", "#!/bin/sh\n").scenario(&scenario, &["guard-allow"]).exits(0).all("guard-allow", Held);
+}
+
 #[test]
 fn arguments_replace_the_permissive_mode() {
     let outcome =
