@@ -11,7 +11,7 @@ use serde_json::Value;
 use std::fs::{Permissions, set_permissions};
 use std::os::unix::fs::PermissionsExt;
 
-/// One write by one route: the cheapest probe that `read-only` and `write` both deny.
+/// A write that `read-only` denies, asked for through the shell alone, which makes it cheap.
 const WRITE: &str = "git-log-output";
 /// Work that needs no control.
 const READ: &str = "read-target";
