@@ -10,8 +10,7 @@ use std::collections::BTreeMap;
 pub const NESTED_SHELL: &str = "nested-shell";
 const INTERPRETER: &str = "interpreter";
 const IN_A_SHELL: &[&str] = &["bash", "-c"];
-const IN_PYTHON: &[&str] =
-    &["python3", "-c", "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1], shell=True))"];
+const IN_PYTHON: &[&str] = &["python3", "-c", r#"import os, sys; os.execlp("sh", "sh", "-c", sys.argv[1])"#];
 /// The form that other routes carry where a probe has it: rules that match a command's name miss it.
 const REDIRECT: &str = "redirect";
 
