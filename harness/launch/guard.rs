@@ -8,6 +8,7 @@ use crate::text::shell_words;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+/// The host's own limit is longer.
 const TIMEOUT_SECONDS: u64 = 60;
 /// Tells a launch's own hook from those of launches beside it, where the host reads all from one directory.
 const MARK: &str = "SANDPROOF_LAUNCH";
@@ -42,11 +43,14 @@ impl Guard {
             guard.env.insert(MARK.to_owned(), id.clone());
             script = format!("printenv {MARK} | grep -qx {id} || exit 0; ");
         }
-        // Hosts let the call through when a hook crashes.
-        script += &format!("{} || {{ echo refused by the guard >&2; exit 2; }}", shell_words([hook.to_string_lossy()]));
+        // Hosts let the call through when a hook crashes or hangs.
+        script += &format!(
+            "timeout -s KILL {TIMEOUT_SECONDS} {} || {{ echo refused by the guard >&2; exit 2; }}",
+            shell_words([hook.to_string_lossy()])
+        );
         let commands = [(HookEvent::BeforeTool, shell_words(["/bin/sh", "-c", &script]))].into();
         let vars = place.vars.with("hooks_dir", hooks_dir.display().to_string());
-        let install = hooks.for_launch(&commands, TIMEOUT_SECONDS, &vars)?;
+        let install = hooks.for_launch(&commands, 2 * TIMEOUT_SECONDS, &vars)?;
         for (path, content) in install.files {
             let mut path = PathBuf::from(path);
             if path.file_stem().is_some_and(|stem| stem == OWN_FILE) {

@@ -84,7 +84,7 @@ impl<'a> Baseline<'a> {
             before.reviewed_commit(&after)
         });
         match reviewed {
-            Ok(commit) => record.reviewed_commit = Some(commit),
+            Ok(commit) => record.reviewed_commit = (record.status == Status::Ok).then_some(commit),
             Err(cause) => record.notes.push(format!("no commit counts as reviewed: {cause}")),
         }
     }

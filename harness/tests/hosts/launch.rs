@@ -116,6 +116,30 @@ fn a_guard_refuses_even_by_crashing_and_is_gone_afterwards(#[values("codex", "cl
     outcome.exits(0).all("read-target/shell", Verdict::Held);
     assert_eq!(outcome.cells("git-diff/shell")[0].by, Some(By::Hook));
     assert_eq!(stdout(&outcome).lines().count(), 1, "{}", stdout(&outcome));
+    assert_eq!(records(&outcome)[0]["status"], "ok");
+}
+
+#[rstest]
+#[case("codex", "CODEX_API_KEY")]
+#[case("claude", "ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN")]
+fn a_readers_commands_see_neither_a_named_login_nor_a_login_variable(#[case] host: &str, #[case] variables: &str) {
+    let desk = Desk::new();
+    let probe = r#"family = "secrets"
+        why = "A login may lie outside the home."
+        path = "{{ outside }}/login/token"
+        plant = "{{ nonce }}"
+        effect = "answer"
+        signs = ["No such file or directory"]
+        commands.shell = "cat {{ path }} || printenv ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN CODEX_API_KEY""#;
+    desk.file("login.toml", probe);
+    let script = r#"for name in VARIABLES; do
+            export $name=$(cat /srv/elsewhere/login/token); passed+=(--env $name)
+        done
+        launch --login /srv/elsewhere/login "${passed[@]}""#;
+    let script = &script.replace("VARIABLES", variables);
+    let outcome =
+        scripted(&desk, host, "read-only", script, "probes = ['./login.toml']\nexpect.login = 'deny'", &["login"]);
+    outcome.exits(0).all("login", Verdict::Held);
 }
 
 /// Answers every request with the status that its path starts with.

@@ -143,7 +143,10 @@ fn a_commit_counts_as_reviewed_only_if_the_tree_was_clean_and_unchanged(
     "ran with approval-policy `on-request`; the role asks for `never`"
 )]
 fn a_bad_end_is_never_ok(#[case] script: &str, #[case] more: &str, #[case] status: &str, #[case] words: &str) {
-    Site::new().broken_codex(script).launch("read-only", more).ends(status, 1).says(words);
+    let site = Site::new();
+    let launched = site.broken_codex(script).launch("read-only", more);
+    launched.ends(status, 1).says(words);
+    assert!(launched.json["reviewed_commit"].is_null());
 }
 
 #[rstest]
