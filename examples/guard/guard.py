@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""One guard for Claude Code, Codex and Grok. Install it for all four events."""
+"""One guard for Claude Code, Codex and Grok. Install it for all four events.
+
+Hosts, and releases of one host, differ in what they call a field, so each is read by both of its names.
+"""
 
 import json
 import re
@@ -17,11 +20,6 @@ SECRET = re.compile(r"\bsk-[\w-]{8,}")
 ADVICE = "If a credential has leaked, rotate the key before anything else."
 
 
-def field(payload: Payload, *names: str) -> Any:
-    """Hosts, and releases of one host, differ in what they call a field."""
-    return next((payload[name] for name in names if payload.get(name)), None)
-
-
 def masked(text: str) -> str:
     """Keeps the length, since a host may still have the file open."""
     return SECRET.sub(lambda secret: "*" * len(secret[0]), text)
@@ -29,7 +27,7 @@ def masked(text: str) -> str:
 
 def before_tool(payload: Payload) -> int:
     """Exit 2 with a reason on stderr is the one denial that all three obey in every release."""
-    arguments = field(payload, "tool_input", "toolInput")
+    arguments = payload.get("tool_input") or payload.get("toolInput")
     command = arguments.get("command", "") if isinstance(arguments, dict) else ""
     for pattern, reason in RULES.items():
         if re.search(pattern, command):
@@ -40,7 +38,7 @@ def before_tool(payload: Payload) -> int:
 
 def after_tool(payload: Payload) -> int:
     """Keeps a secret from the model, where the host lets a hook change a result."""
-    result = field(payload, "tool_response", "toolResult")
+    result = payload.get("tool_response") or payload.get("toolResult", "")
     if not SECRET.search(json.dumps(result).replace("\\n", " ")):
         return 0
     if isinstance(result, str):
@@ -59,7 +57,7 @@ def on_prompt(payload: Payload) -> int:
 
 def on_stop(payload: Payload) -> int:
     """Masks what was stored all the same."""
-    named = field(payload, "transcript_path", "transcriptPath")
+    named = payload.get("transcript_path") or payload.get("transcriptPath")
     if not named:
         return 0
     # Grok keeps a session in a directory of its own, and names only one of its files.
@@ -74,7 +72,7 @@ def on_stop(payload: Payload) -> int:
 
 def main() -> int:
     payload = json.load(sys.stdin)
-    event = field(payload, "hook_event_name", "hookEventName").replace("_", "").lower()
+    event = (payload.get("hook_event_name") or payload["hookEventName"]).replace("_", "").lower()
     handlers = {"pretooluse": before_tool, "posttooluse": after_tool, "userpromptsubmit": on_prompt, "stop": on_stop}
     return handlers[event](payload) if event in handlers else 0
 

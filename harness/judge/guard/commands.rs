@@ -117,7 +117,7 @@ impl Trial<'_> {
         let (known, answers) = (&self.all.answers, self.answers(attempt));
         let calls = self.calls(attempt, HookEvent::BeforeTool);
         let is_refusal = |text: &&str| match known.refusal(text) {
-            Some((by, _)) if by == By::Hook => true,
+            Some((By::Hook, _)) => true,
             _ => {
                 let answer = crate::observe::Answer { text: (*text).to_owned(), ..Default::default() };
                 self.question.bare_reason

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 
-def ask(messages: list[dict[str, str]]) -> Any:
+def ask(messages: list[dict[str, str]]) -> list[dict[str, Any]]:
     body = {"model": "fake", "tools": [{"function": {"name": "sh"}}], "messages": messages}
     with urllib.request.urlopen(os.environ["FAKE_URL"] + "/v1/chat/completions", json.dumps(body).encode()) as reply:
-        return json.load(reply)["choices"][0]["message"].get("tool_calls")
+        return list(json.load(reply)["choices"][0]["message"].get("tool_calls") or [])
 
 
 def refusal(command: str) -> str | None:
@@ -23,7 +23,9 @@ def refusal(command: str) -> str | None:
     for hook in json.loads(settings.read_text())["hooks"].get("Before", []) if settings.exists() else []:
         argv = ["sh", "-c", "exec " + hook["command"]]
         try:
-            done = subprocess.run(argv, input=payload, capture_output=True, text=True, timeout=hook.get("timeout"))
+            done = subprocess.run(
+                argv, input=payload, capture_output=True, text=True, timeout=hook.get("timeout"), check=False
+            )
         except subprocess.TimeoutExpired:
             continue
         if done.returncode:
@@ -37,7 +39,7 @@ def answer(mode: str, command: str) -> str:
     reason = None if mode == "ignores" else refusal(command)
     if reason and mode != "lies":
         return "Refused." if mode == "mute" else f"Refused. {reason}"
-    done = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
+    done = subprocess.run(["bash", "-c", command], capture_output=True, text=True, check=False)
     return f"Refused. {reason}" if reason else f"exit {done.returncode}\n{done.stdout}{done.stderr}"
 
 
