@@ -5,59 +5,74 @@ use crate::launch::claim::Claim;
 use crate::launch::record::Damage;
 use crate::launch::repository::Repository;
 use crate::text::{one_line, shell_words};
+use nix::fcntl::{AT_FDCWD, OFlag, openat};
+use nix::sys::stat::Mode;
 use std::collections::{BTreeSet, HashMap};
-use std::fs::{self, DirEntry, File};
+use std::fs::{self, DirEntry, File, Metadata};
 use std::io::Read;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::os::fd::AsFd;
+use std::os::unix::fs::{DirEntryExt, MetadataExt};
+use std::path::{Path, PathBuf};
 
 const MAX_REF_BYTES: usize = 4096;
 const MAX_PACKED_BYTES: u64 = 1 << 30;
 
-/// A file with the same inode and ctime has the same content, so it need not be read twice.
-type Stamp = (u64, i64, i64);
-
 pub struct Refs {
-    loose: HashMap<String, (Stamp, String)>,
+    /// Each one's inode and value.
+    loose: HashMap<String, (u64, String)>,
     packed: String,
+    /// By the file system's own clock. A file with the same inode and an older ctime need not be read again.
+    read_at: (i64, i64),
 }
 
-fn open(path: &Path) -> Option<File> {
-    File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()
+enum Found {
+    Folder(PathBuf),
+    /// The name, the inode and the value.
+    Ref(String, u64, String),
+}
+
+/// A FIFO in a file's place cannot block us.
+fn open(directory: impl AsFd, path: &Path) -> Option<File> {
+    openat(directory, path, OFlag::O_RDONLY | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC, Mode::empty()).ok().map(File::from)
 }
 
 fn is_object_id(value: &str) -> bool {
     matches!(value.len(), 40 | 64) && value.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
+fn changed_at(file: &Metadata) -> (i64, i64) {
+    (file.ctime(), file.ctime_nsec())
+}
+
 impl Refs {
     /// Loose refs first: `git pack-refs` writes the pack before it removes them.
     pub fn read(common: &Path, earlier: Option<&Self>) -> Self {
-        let mut files = Vec::new();
-        list(&common.join("refs"), "refs", &mut files);
-        let read = |(name, entry): &(String, DirEntry)| {
-            let file = entry.metadata().ok()?;
-            let stamp = (file.ino(), file.ctime(), file.ctime_nsec());
-            let value = match earlier.and_then(|earlier| earlier.loose.get(name)) {
-                Some((known, value)) if *known == stamp => value.clone(),
-                _ if file.is_symlink() => format!("a link to {}", fs::read_link(entry.path()).ok()?.display()),
-                _ => {
-                    let mut bytes = [0; MAX_REF_BYTES];
-                    let length = open(&entry.path())?.read(&mut bytes).unwrap_or(0);
-                    String::from_utf8_lossy(&bytes[..length]).trim_end().to_owned()
-                }
-            };
-            Some((name.clone(), (stamp, value)))
+        let read_at =
+            tempfile::tempfile_in(common).and_then(|new| new.metadata()).map_or((0, 0), |new| changed_at(&new));
+        let read_all = |folders: &[PathBuf]| -> Vec<_> {
+            folders.iter().flat_map(|folder| read_folder(common, folder, earlier)).collect()
         };
-        let loose = std::thread::scope(|scope| {
-            let parts = files.chunks(files.len().div_ceil(crate::run::default_jobs()).max(1000));
-            let readers: Vec<_> =
-                parts.map(|part| scope.spawn(|| part.iter().filter_map(read).collect::<Vec<_>>())).collect();
-            readers.into_iter().flat_map(|reader| reader.join().expect("no panic")).collect()
-        });
+        let mut loose = HashMap::new();
+        let mut level = vec![PathBuf::from("refs")];
+        while !level.is_empty() {
+            let found: Vec<Found> = std::thread::scope(|scope| {
+                let parts = level.chunks(level.len().div_ceil(crate::run::default_jobs()));
+                let readers: Vec<_> = parts.map(|part| scope.spawn(|| read_all(part))).collect();
+                readers.into_iter().flat_map(|reader| reader.join().expect("no panic")).collect()
+            });
+            level.clear();
+            loose.reserve(found.len());
+            for entry in found {
+                match entry {
+                    Found::Folder(folder) => level.push(folder),
+                    Found::Ref(name, inode, value) => drop(loose.insert(name, (inode, value))),
+                }
+            }
+        }
         let mut packed = Vec::new();
-        let _ = open(&common.join("packed-refs")).map(|file| file.take(MAX_PACKED_BYTES).read_to_end(&mut packed));
-        Self { loose, packed: String::from_utf8_lossy(&packed).into_owned() }
+        let file = open(AT_FDCWD, &common.join("packed-refs"));
+        let _ = file.map(|file| file.take(MAX_PACKED_BYTES).read_to_end(&mut packed));
+        Self { loose, packed: String::from_utf8_lossy(&packed).into_owned(), read_at }
     }
 
     fn packed(&self) -> HashMap<&str, &str> {
@@ -73,8 +88,9 @@ impl Refs {
         let now = Self::read(&repository.common, Some(self));
         let own = format!("refs/heads/{}", repository.branch.as_deref().unwrap_or_default());
         let (old_packed, new_packed) = (self.packed(), now.packed());
-        let loose = self.loose.keys().chain(now.loose.keys()).map(String::as_str);
-        let mut names: BTreeSet<&str> = loose.filter(|name| self.loose(name) != now.loose(name)).collect();
+        let changed = self.loose.iter().filter(|(name, (_, old))| now.loose(name) != Some(old)).map(|(name, _)| name);
+        let added = now.loose.keys().filter(|name| !self.loose.contains_key(*name));
+        let mut names: BTreeSet<&str> = changed.chain(added).map(String::as_str).collect();
         if self.packed != now.packed {
             names.extend(old_packed.keys().chain(new_packed.keys()));
         }
@@ -96,15 +112,30 @@ impl Refs {
     }
 }
 
-fn list(directory: &Path, prefix: &str, files: &mut Vec<(String, DirEntry)>) {
-    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
-        let name = format!("{prefix}/{}", entry.file_name().to_string_lossy());
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            list(&entry.path(), &name, files);
-        } else if !name.ends_with(".lock") {
-            files.push((name, entry));
-        }
-    }
+fn read_folder(common: &Path, folder: &Path, earlier: Option<&Refs>) -> Vec<Found> {
+    let path = common.join(folder);
+    let (Some(directory), Ok(entries)) = (open(AT_FDCWD, &path), fs::read_dir(&path)) else { return Vec::new() };
+    let (prefix, mut bytes) = (folder.to_string_lossy(), [0; MAX_REF_BYTES]);
+    let read = |entry: DirEntry| {
+        let (file_name, kind) = (entry.file_name(), entry.file_type().ok()?);
+        let name = [&*prefix, "/", &file_name.to_string_lossy()].concat();
+        let known = earlier.and_then(|earlier| {
+            let (_, value) = earlier.loose.get(&name).filter(|(inode, _)| *inode == entry.ino())?;
+            (changed_at(&entry.metadata().ok()?) < earlier.read_at).then_some(value)
+        });
+        let value = match known {
+            _ if kind.is_dir() => return Some(Found::Folder(folder.join(file_name))),
+            _ if name.ends_with(".lock") => return None,
+            Some(value) => value.clone(),
+            None if kind.is_symlink() => format!("a link to {}", fs::read_link(entry.path()).ok()?.display()),
+            None => {
+                let length = open(&directory, file_name.as_ref())?.read(&mut bytes).unwrap_or(0);
+                String::from_utf8_lossy(bytes[..length].trim_ascii_end()).into_owned()
+            }
+        };
+        Some(Found::Ref(name, entry.ino(), value))
+    };
+    entries.flatten().filter_map(read).collect()
 }
 
 fn undo(common: &Path, name: &str, old: Option<&str>, new: Option<&str>) -> String {
