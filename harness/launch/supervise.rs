@@ -118,7 +118,6 @@ impl Inbox {
             return Err(io::Error::other("the launch was cancelled"));
         }
         let began = Instant::now();
-        #[expect(clippy::zombie_processes, reason = "`reap` collects it with the orphans")]
         let mut child = cli.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let pid = Pid::from_raw(child.id().cast_signed());
         let [stdout, stderr] = logs;
