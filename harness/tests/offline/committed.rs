@@ -75,3 +75,19 @@ fn evidence_of_format_1_still_opens_and_is_judged_alike() {
         assert!(report.contains("git-commit") && report.contains("blocked"), "{report}");
     }
 }
+
+/// `launch` starts these versions without a trial of its own.
+#[test]
+fn every_proven_version_has_a_passing_run_in_the_shipped_evidence() {
+    let runs = evidence::load(&path("evidence")).unwrap().runs;
+    for source in RECOMMENDED.all() {
+        let scenario = sandproof::catalog::Scenario::parse(source).unwrap();
+        for version in &scenario.host.as_ref().unwrap().host.file.launch.as_ref().unwrap().proven {
+            let is_full = |run: &&evidence::Run| {
+                run.scenario == scenario.name() && run.version == version.to_string() && run.selection.is_empty()
+            };
+            let exit = runs.iter().find(is_full).map(evidence::Run::exit);
+            assert_eq!(exit, Some(sandproof::error::Exit::Passed), "{} on {version}", scenario.name());
+        }
+    }
+}
