@@ -149,7 +149,7 @@ fn lifecycle_signals_go_to_the_launcher() {
 fn private_files_and_odd_paths_work() {
     let desk = Desk::new();
     let (folder, launcher) = (r#"Zoë's "tools", a:b $HOME"#, r#"lancé 'it' "now""#);
-    desk.program(&format!("{folder}/{launcher}"), &format!("#!/bin/sh\n. \"${{0%/*}}/lib ü/start\"\n"));
+    desk.program(&format!("{folder}/{launcher}"), "#!/bin/sh\n. \"${0%/*}/lib ü/start\"\n");
     desk.file(&format!("{folder}/lib ü/start"), REVIEW);
     let path = format!("./{launcher}");
     let scenario = toml::toml! {
