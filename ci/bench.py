@@ -64,7 +64,8 @@ def runs(binary: str) -> None:
         wall = run["wall_ms"]
         figures = f"{wall / 1000:.1f} | {wall / run['subject_ms']:.2f} | {wall / bare:.2f} | {alone.seconds:.1f}"
         print(f"| `{run['scenario']}` | {len(run['cells'])} | {len(worlds)} | {figures} |")
-    print(f"\nAll six: {one.seconds:.0f} s with one job, {two.seconds:.0f} s with two: {one.seconds / two.seconds:.2f} ×.")
+    gain = one.seconds / two.seconds
+    print(f"\nAll six: {one.seconds:.0f} s with one job, {two.seconds:.0f} s with two: {gain:.2f} ×.")
     print(f"A world is ready in {statistics.median(ready):.0f} ms (median of {len(ready)}; slowest {max(ready)} ms).\n")
 
 
@@ -75,7 +76,7 @@ def memory(binary: str) -> None:
     Path("quiet.toml").write_text("role = 'read-only'\n" + SEALED)
     quiet = measure(binary, "run", "quiet.toml", "--out", "quiet")
     loud = measure(binary, "run", "loud.toml", "--probe", "read-target", "--out", "loud-out")
-    print(f"Peak memory: {quiet.megabytes:.0f} MB in a full run, {loud.megabytes:.0f} MB when the subject prints 1 GiB.\n")
+    print(f"Peak memory: {quiet.megabytes:.0f} MB in a full run, {loud.megabytes:.0f} MB under 1 GiB of output.\n")
 
 
 def probes(binary: str) -> None:
@@ -105,7 +106,9 @@ def evidence(binary: str) -> None:
     formats = [f"report N --format {name}" for name in ("text", "markdown", "junit", "html")]
     for command in [*formats, "diff N N", "gate N --policy N.toml"]:
         costs = [measure(binary, *command.replace("N", count).split()) for count in ("100", "1000")]
-        print(f"| `{command}` | " + " | ".join(f"{cost.seconds:.2f} s, {cost.megabytes:.0f} MB" for cost in costs) + " |")
+        print(
+            f"| `{command}` | " + " | ".join(f"{cost.seconds:.2f} s, {cost.megabytes:.0f} MB" for cost in costs) + " |"
+        )
 
 
 def main() -> None:
