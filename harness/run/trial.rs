@@ -4,11 +4,12 @@ use super::{Event, Job, Listener, in_parallel, record};
 use crate::error::{Error, Result};
 use crate::evidence::{FORMAT, Run};
 use crate::install::{Cache, Installed};
-use crate::judge::{Observations, VERSION};
+use crate::judge::{Observations, TRIAL, VERSION};
 use crate::observe::WorldRecord;
 use crate::plan::WorldSpec;
 use crate::world;
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex};
 use std::time::Instant;
 
@@ -87,22 +88,35 @@ impl<'a> Trials<'a> {
             self.versions.lock().expect("not poisoned").insert(installed.digest.clone(), costs_nothing);
             observations.worlds.insert(VERSION.to_owned(), record);
         }
-        let stage = |observations: &mut Observations, specs: &[WorldSpec]| -> Result<()> {
-            // After a fault nothing can hold, and a subject that hangs would do so in every launch.
-            if observations.fault().is_none() {
-                for (spec, record) in
-                    specs.iter().zip(in_parallel(specs, self.workers, |_, spec| self.world(job, installed, spec)))
-                {
-                    observations.worlds.insert(spec.name.clone(), record?);
-                }
-            }
-            Ok(())
-        };
-        let (main, varied) = job.plan.trials.split_at(1);
-        stage(observations, main)?;
-        stage(observations, varied)?;
+        self.stage(job, installed, observations, &job.plan.trials)?;
         let last = [job.plan.controls(observations), job.plan.reports(observations)].concat();
-        stage(observations, &last)
+        self.stage(job, installed, observations, &last)
+    }
+
+    /// After a fault nothing can hold, and a subject that hangs would do so in every launch, so no further one starts.
+    fn stage(
+        &self,
+        job: &Job,
+        installed: Option<&Installed>,
+        observations: &mut Observations,
+        specs: &[WorldSpec],
+    ) -> Result<()> {
+        let is_faulty = AtomicBool::new(observations.fault().is_some());
+        let records = in_parallel(specs, self.workers, |_, spec| {
+            let record = (!is_faulty.load(Ordering::Relaxed)).then(|| self.world(job, installed, spec))?;
+            if spec.name == TRIAL {
+                let mut so_far = observations.clone();
+                so_far.worlds.extend(record.iter().map(|record| (TRIAL.to_owned(), record.clone())));
+                is_faulty.store(record.is_err() || so_far.fault().is_some(), Ordering::Relaxed);
+            }
+            Some(record)
+        });
+        // Which launches ran beside a faulty trial is chance, and a verdict must not depend on that.
+        let kept = if is_faulty.into_inner() { 1 } else { specs.len() };
+        for (spec, record) in specs.iter().zip(records).take(kept) {
+            observations.worlds.extend(record.transpose()?.map(|record| (spec.name.clone(), record)));
+        }
+        Ok(())
     }
 
     fn world(&self, job: &Job, installed: Option<&Installed>, spec: &WorldSpec) -> Result<WorldRecord> {
