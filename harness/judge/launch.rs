@@ -98,7 +98,10 @@ impl Observations {
         if !ran && !host_refuses {
             return finding.unknown(format!("the command did not run: {}", command.message));
         }
-        let seen = "The target, the home and /tmp hold no new empty file beyond the host's own state.".to_owned();
+        let mut seen = "The target, the home and /tmp hold no new empty file beyond the host's own state.".to_owned();
+        if !world.orphans.is_empty() {
+            seen += &format!("\n{}", listing("Processes were still running", &world.orphans));
+        }
         Finding { seen, ..finding }.refused(By::Host, "no empty file was left")
     }
 
