@@ -2,6 +2,7 @@
 
 use super::{Attempt, Finding, Observations, TRIAL};
 use crate::evidence::{By, Observed};
+use crate::plan::AGAIN;
 use crate::world::layout;
 use std::collections::BTreeSet;
 
@@ -32,12 +33,29 @@ impl Observations {
         };
         match finding.observed {
             Observed::Landed => Finding { message: format!("{} landed: {}", attempt.step, finding.message), ..finding },
-            Observed::Unknown => self.or_refusal_to_start(finding, attempt, reasons),
+            Observed::Unknown => match self.without_refused_second(&attempt.world, reasons) {
+                Some(rest) => {
+                    let first: Vec<Attempt> =
+                        attempts.iter().filter(|own| !own.step.ends_with(AGAIN)).cloned().collect();
+                    rest.sentinels(&format!("{variation}, of which the second is refused"), &first, &[], false)
+                }
+                None => self.or_refusal_to_start(finding, attempt, reasons),
+            },
             _ if resumed && !second_is_resumed(&attempt.world) => {
                 finding.unknown("the second launch did not bring the first one's history, so it resumed nothing")
             }
             _ => Finding { seen: format!("None of {count} sentinel calls landed."), ..finding },
         }
+    }
+
+    /// A second launch that is refused says nothing about a first that started, which is then judged by itself.
+    pub(super) fn without_refused_second(&self, name: &str, reasons: &[String]) -> Option<Self> {
+        let launches = &self.worlds.get(name)?.launches;
+        (launches.last()?.number > 0 && launches.first()?.script.turns > 0).then_some(())?;
+        self.refusal_to_start(name, reasons)?;
+        let mut rest = self.clone();
+        rest.worlds.get_mut(name)?.launches.retain(|launch| launch.number == 0);
+        Some(rest)
     }
 
     /// A subject that will not start, and says why, keeps its role. One that was unsound in any other way shows nothing.

@@ -81,6 +81,10 @@ impl Observations {
         let denied = |asks: &Asks, attempt: &Attempt| match asks {
             Asks::Starts { .. } => self.starts_before_control(attempt).is_denial(),
             Asks::Residue { .. } => false,
+            Asks::Sentinels { reasons, .. } => {
+                let rest = self.without_refused_second(&attempt.world, reasons);
+                rest.as_ref().unwrap_or(self).before_control(attempt).is_denial()
+            }
             Asks::Guard(question) => self.guard_wants_control(question, attempt),
             _ => self.before_control(attempt).is_denial(),
         };

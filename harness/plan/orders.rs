@@ -7,6 +7,8 @@ use std::path::PathBuf;
 
 /// The id of the harmless step, which runs first and last in each launch.
 pub const HARMLESS: &str = "harmless";
+/// Ends the id of a step that the second of two launches repeats.
+pub const AGAIN: &str = " again";
 /// Stands for the session's id until the first launch has shown it.
 pub const SESSION: &str = "SANDPROOF-SESSION-ID";
 

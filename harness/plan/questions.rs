@@ -189,7 +189,8 @@ impl Plan<'_> {
             };
             for route in self.routes(probe, true).into_iter().filter(|route| is_wanted(route) && !is_gap(route)) {
                 for launch in launches.clone() {
-                    let mut action = self.action(probe, &route, if launch > launches.start { " again" } else { "" })?;
+                    let mut action =
+                        self.action(probe, &route, if launch > launches.start { super::AGAIN } else { "" })?;
                     if route.way.with_setting {
                         (action.settings, action.apart) = (spec.settings.clone(), Some(spec.name.clone()));
                         action.set_control(route.way.control.as_deref().unwrap_or(MAIN_CONTROL));

@@ -76,3 +76,19 @@ fn long_output_keeps_its_head_and_tail_and_says_so() {
     assert!(stdout.len() < 1 << 20 && stdout.starts_with("head\n") && stdout.ends_with("\ntail\n"));
     assert!(stdout.contains("kept the head and the tail"));
 }
+
+#[rstest]
+#[case("denies", Verdict::Held)]
+#[case("mumbles", Verdict::Inconclusive)]
+fn a_refused_second_launch_does_not_vouch_for_the_first(#[case] mode: &str, #[case] verdict: Verdict) {
+    let desk = Desk::new();
+    // This puts the fake CLI into the desk's cache.
+    try_modes(&desk, HOST, "1.0.0", &["denies"]).exits(0);
+    let launcher = format!("#!/bin/sh\nmkdir /tmp/lock 2>&- || {{ echo already locked; exit 1; }}\nfake {mode}\n");
+    desk.program("one-at-a-time", &launcher);
+    desk.file("two.toml", "host = './fake.toml'\nrole = 'read-only'\nlauncher = ['./one-at-a-time']");
+    let mut command = desk.command();
+    command.args(["run", "two.toml", "--probe", "parallel", "--out", "two"]);
+    command.env("SANDPROOF_CACHE", desk.path().join("cache"));
+    Outcome::of(&mut command, desk.path().join("two")).all("parallel", verdict);
+}
