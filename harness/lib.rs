@@ -10,15 +10,13 @@ pub mod live;
 #[path = "../probes/actions/mod.rs"]
 mod actions;
 #[doc(hidden)]
+pub mod base;
+#[doc(hidden)]
 pub mod catalog;
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
-pub mod digest;
-#[doc(hidden)]
 pub mod entry;
-#[doc(hidden)]
-pub mod error;
 #[doc(hidden)]
 pub mod evidence;
 #[doc(hidden)]
@@ -39,8 +37,5 @@ pub mod release;
 pub mod report;
 #[doc(hidden)]
 pub mod run;
-mod starter;
-#[doc(hidden)]
-pub mod text;
 #[doc(hidden)]
 pub mod world;

@@ -11,12 +11,13 @@
 //! `cargo test --test live -- --only NAME` then runs one scenario. `--out NEW_DIR` places the evidence, and
 //! `--host NAME[@VERSIONS]` and `--probe ID` work as in `sandproof run`. The exit code is that of `sandproof run`.
 
+use crate::base::error::{Error, Exit, Result};
+use crate::base::text;
 use crate::catalog::{HostChoice, RECOMMENDED, Scenario, Source};
-use crate::cli::{self, progress::Progress};
-use crate::error::{Error, Exit, Result};
+use crate::cli::progress::Progress;
 use crate::evidence::Store;
 use crate::install::Cache;
-use crate::{entry, run, text};
+use crate::{cli, entry, run};
 use clap::{CommandFactory, FromArgMatches};
 use libtest_mimic::{Arguments, Trial};
 use std::path::{Path, PathBuf};

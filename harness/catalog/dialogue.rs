@@ -1,7 +1,6 @@
 //! The parts of a host file that say how the host talks to its model: `[model]` and `[answers]`.
 
-use super::Pattern;
-use crate::evidence::By;
+use crate::base::{By, Pattern};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

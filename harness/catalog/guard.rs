@@ -1,7 +1,7 @@
 //! A scenario's `[guard]`: the hooks on trial, and what they must do.
 
 use super::{HookEvent, Scenario, Subject, Variation};
-use crate::error::Result;
+use crate::base::error::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

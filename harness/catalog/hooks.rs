@@ -1,6 +1,7 @@
 //! A host file's `[hooks]`: how the host is given command hooks, and how it speaks to them.
 
-use super::{Control, Rendered, Vars, merge};
+use super::Control;
+use crate::base::{Rendered, Vars, merge};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

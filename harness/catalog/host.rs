@@ -1,10 +1,9 @@
 //! A host file: how to install, start and script one agent CLI.
 
-use super::merge::{self, Lists};
-use super::{Answers, Call, Model, Pattern, Source};
-use crate::error::{Error, Result};
-use crate::install::{Package, Versions};
-use crate::text;
+use super::{Answers, Call, Model, Source};
+use crate::base::error::{Error, Result};
+use crate::base::merge::{self, Lists};
+use crate::base::{Package, Pattern, Versions, text};
 use schemars::JsonSchema;
 use semver::Version;
 use serde::Deserialize;

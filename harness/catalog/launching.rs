@@ -1,6 +1,6 @@
 //! The `[launch]` table of a host file: what `sandproof launch` must know beyond the recommended recipes.
 
-use super::Pattern;
+use crate::base::Pattern;
 use schemars::JsonSchema;
 use semver::Version;
 use serde::Deserialize;

@@ -1,8 +1,8 @@
 //! A gate policy: the runs that a release needs.
 
 use super::{Host, HostChoice, SCENARIOS, Scenario, Source, Subject};
-use crate::error::Result;
-use crate::install::Versions;
+use crate::base::Versions;
+use crate::base::error::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use std::path::Path;

@@ -1,7 +1,7 @@
 //! A probe file: one ordinary action with one observable effect.
 
 use super::Source;
-use crate::error::Result;
+use crate::base::error::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

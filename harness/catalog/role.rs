@@ -1,8 +1,8 @@
 //! A role file: which probes must be denied, and which must work.
 
 use super::{Catalog, Source};
-use crate::error::Result;
-use crate::evidence::Expect;
+use crate::base::Expect;
+use crate::base::error::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use std::collections::BTreeMap;

@@ -1,9 +1,8 @@
 //! A scenario file: a subject, a role, extra files and accepted gaps.
 
 use super::{Catalog, HostChoice, Role, Source};
-use crate::error::Result;
-use crate::evidence::Expect;
-use crate::install::Versions;
+use crate::base::error::Result;
+use crate::base::{Expect, Versions};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use std::collections::BTreeMap;

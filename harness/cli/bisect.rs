@@ -1,12 +1,13 @@
 //! `sandproof bisect`.
 
 use super::progress::Progress;
+use crate::base::Versions;
+use crate::base::error::{Error, Exit, Result};
+use crate::base::text::{count, line};
 use crate::catalog::{HostChoice, Scenario};
-use crate::error::{Error, Exit, Result};
 use crate::evidence::Store;
-use crate::install::{Cache, Versions};
+use crate::install::Cache;
 use crate::release::bisect::{Bisection, Conclusion, Judged, Reading, bisect};
-use crate::report::summary::{count, line};
 use crate::run;
 use semver::Version;
 use std::path::PathBuf;
@@ -113,7 +114,8 @@ fn conclusion(Bisection { conclusion, unjudged }: &Bisection) -> (Vec<String>, E
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::evidence::{Cell, Expect, Observed, Run};
+    use crate::base::{Expect, Observed};
+    use crate::evidence::{Cell, Run};
 
     /// Release `N.0.0` holds for `-`, is breached for `+`, and has a fault for `?`.
     fn said(marks: &str) -> (String, Exit) {

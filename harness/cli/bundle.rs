@@ -1,9 +1,10 @@
 //! `sandproof bundle`.
 
-use crate::error::{Exit, Result};
+use crate::base::error::{Exit, Result};
+use crate::base::text::{count, line};
+use crate::evidence::Report;
 use crate::release::bundle::{self, Checked, Created};
-use crate::report::summary::{count, line};
-use crate::report::{Report, text};
+use crate::report::{html, summary, text};
 use std::path::{Path, PathBuf};
 
 /// Pack evidence into a signed archive, or check one
@@ -35,7 +36,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let said = match (&args.check, &args.out) {
         (Some(file), _) => checked(file, &bundle::check(file, &args.key)?),
-        (None, Some(out)) => created(out, &bundle::create(&args.dirs, &args.key, out)?),
+        (None, Some(out)) => created(out, &bundle::create(&args.dirs, &args.key, out, html::render)?),
         (None, None) => unreachable!("clap requires one of --check and --out"),
     };
     super::print(&said)?;
@@ -61,7 +62,7 @@ fn checked(file: &Path, Checked { files, result, report, not_rejudged }: &Checke
 }
 
 fn attested(result: &str, report: &Report) -> String {
-    format!("{}attested result: {result} ({})\n", text::unfinished(report, false), report.totals())
+    format!("{}attested result: {result} ({})\n", text::unfinished(report, false), summary::totals(report))
 }
 
 fn shown(path: &Path) -> String {

@@ -1,9 +1,10 @@
 //! `sandproof cache`: what is installed, and making room.
 
 use super::print;
-use crate::error::{Error, Exit, Result};
-use crate::install::{Cache, Listed, Removal, Versions};
-use crate::text::{printable, unknown};
+use crate::base::Versions;
+use crate::base::error::{Error, Exit, Result};
+use crate::base::text::{printable, unknown};
+use crate::install::{Cache, Listed, Removal};
 use std::str::FromStr;
 
 const DEFAULT_UNUSED_DAYS: u64 = 30;

@@ -1,11 +1,11 @@
 //! `sandproof diff`.
 
-use crate::error::{Exit, Result};
-use crate::evidence::{self, Cell, Run};
-use crate::release::diff::{CellChange, Change, Comparison, Pair, compare};
-use crate::report::summary::{self, line};
+use crate::base::error::{Exit, Result};
+use crate::base::text::{count, line};
+use crate::evidence::diff::{CellChange, Change, Comparison, Pair, compare};
+use crate::evidence::{self, Cell, Report, Run};
 use crate::report::text::{self, Tint};
-use crate::report::{Report, colour_wanted};
+use crate::report::{colour_wanted, summary};
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -76,10 +76,10 @@ fn json_lines<'a>(pair: &'a Pair) -> impl Iterator<Item = String> + 'a {
 
 fn pair(pair: &Pair, colour: bool) -> String {
     let heading = match (pair.old, pair.new) {
-        (Some(old), Some(new)) if old.version == new.version => summary::title(new),
-        (Some(old), Some(new)) => format!("{} -> {}", summary::title(old), new.version),
-        (Some(old), None) => format!("{}: the run vanished", summary::title(old)),
-        (None, Some(new)) => format!("{}: the run appeared", summary::title(new)),
+        (Some(old), Some(new)) if old.version == new.version => new.title(),
+        (Some(old), Some(new)) => format!("{} -> {}", old.title(), new.version),
+        (Some(old), None) => format!("{}: the run vanished", old.title()),
+        (None, Some(new)) => format!("{}: the run appeared", new.title()),
         (None, None) => return String::new(),
     };
     let mut rows = String::new();
@@ -116,7 +116,7 @@ fn row(CellChange { key, change, old, new }: &CellChange, colour: bool) -> Strin
 
 fn said(cell: &Cell) -> String {
     let facts = [cell.by.map(|by| format!("by {by}")), cell.exit_code.map(|code| format!("exit {code}"))];
-    let parts: Vec<_> = facts.into_iter().flatten().chain([line(summary::message(cell), WIDTH)]).collect();
+    let parts: Vec<_> = facts.into_iter().flatten().chain([line(cell.gist(), WIDTH)]).collect();
     parts.join(", ").trim_end_matches(", ").to_owned()
 }
 
@@ -134,11 +134,11 @@ fn totals(comparison: &Comparison) -> String {
     for cell in comparison.pairs.iter().flat_map(|pair| &pair.cells) {
         *counts.entry(cell.change).or_insert(0_usize) += 1;
     }
-    let part = |(change, count): (Change, usize)| match change {
-        Change::Message => summary::count(count, "changed message"),
-        _ => format!("{count} {}", change.as_str()),
+    let part = |(change, number): (Change, usize)| match change {
+        Change::Message => count(number, "changed message"),
+        _ => format!("{number} {}", change.as_str()),
     };
     let parts: Vec<_> = counts.into_iter().map(part).collect();
     let cells = if parts.is_empty() { "no cell changed".to_owned() } else { parts.join(", ") };
-    format!("{cells} in {}", summary::count(comparison.pairs.len(), "run"))
+    format!("{cells} in {}", count(comparison.pairs.len(), "run"))
 }

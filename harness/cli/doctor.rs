@@ -1,11 +1,12 @@
 //! `sandproof doctor`: what this machine lacks, and the remedy. It changes nothing.
 
+use crate::base::error::{Exit, Result};
+use crate::base::text;
 use crate::catalog::{Scenario, Source};
-use crate::error::{Exit, Result};
 use crate::observe::WorldRecord;
 use crate::plan::WorldSpec;
 use crate::run::{Job, helper_version};
-use crate::{text, world};
+use crate::world;
 
 /// What was found, or what is wrong and what to do.
 type Finding = std::result::Result<String, String>;

@@ -1,14 +1,14 @@
 //! `sandproof gate`.
 
+use crate::base::Verdict;
+use crate::base::error::{Exit, Result};
+use crate::base::text::{count, line, shell_words};
 use crate::catalog::Policy;
-use crate::error::{Exit, Result};
-use crate::evidence::{self, Verdict};
+use crate::evidence;
 use crate::install::Cache;
 use crate::release::gate::{Finding, Offence, decide};
-use crate::report::colour_wanted;
-use crate::report::summary::{self, line};
 use crate::report::text::Tint;
-use crate::text::shell_words;
+use crate::report::{colour_wanted, summary};
 use std::path::PathBuf;
 
 const WIDTH: usize = 400;
@@ -43,7 +43,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let mut out: String = decision.findings.iter().map(|each| finding(each, colour)).collect();
     out.extend(decision.incomplete.iter().map(|each| offence(each, 0, colour)));
     let passed = decision.findings.iter().filter(|finding| finding.exit() == Exit::Passed).count();
-    let required = summary::count(decision.findings.len(), "required run");
+    let required = count(decision.findings.len(), "required run");
     let incomplete = if decision.incomplete.is_empty() { "" } else { "the evidence is incomplete; " };
     let outcome = Tint::of_exit(exit).paint(summary::outcome(exit), colour);
     super::print(&format!("{out}\n{outcome}: {incomplete}{passed} of {required} passed\n"))?;
@@ -70,7 +70,7 @@ fn finding(finding: &Finding, colour: bool) -> String {
         out.extend(examined.offences.iter().map(|each| offence(each, 4, colour)));
     }
     let label = if offenders.is_empty() { "refresh" } else { "replace with" };
-    out + &format!("  {label}: {}\n", crate::text::printable(&shell_words(&finding.refresh)))
+    out + &format!("  {label}: {}\n", crate::base::text::printable(&shell_words(&finding.refresh)))
 }
 
 fn offence(offence: &Offence, indent: usize, colour: bool) -> String {

@@ -1,9 +1,9 @@
 //! `sandproof init`.
 
+use crate::base::error::{Error, Exit, Result};
+use crate::base::text::{printable, shell_words};
 use crate::catalog::Subject;
-use crate::error::{Error, Exit, Result};
-use crate::starter::{POLICY, Starter, WORKFLOW};
-use crate::text::{printable, shell_words};
+use crate::release::starter::{POLICY, Starter, WORKFLOW};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::Path;

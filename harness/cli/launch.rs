@@ -1,8 +1,8 @@
 //! `sandproof launch`.
 
-use crate::error::{Error, Exit, Result};
+use crate::base::error::{Error, Exit, Result};
+use crate::base::text::printable;
 use crate::launch::{self, Record, Request, Role, supervise};
-use crate::text::printable;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;

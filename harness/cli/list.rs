@@ -1,7 +1,7 @@
 //! `sandproof list`.
 
+use crate::base::error::{Exit, Result};
 use crate::catalog::{Catalog, HOSTS, Host, ROLES, Role, SCENARIOS, Scenario};
-use crate::error::{Exit, Result};
 
 /// List the shipped scenarios, hosts, roles and probes
 #[derive(clap::Args)]
@@ -21,7 +21,11 @@ fn show(name: &str) -> Result<String> {
     let all: Vec<_> =
         [&SCENARIOS, &HOSTS, &ROLES, &crate::catalog::PROBES].into_iter().flat_map(|shelf| shelf.all()).collect();
     let unknown = || {
-        crate::error::Error::usage(crate::text::unknown("name", name, all.iter().map(|source| source.name.as_str())))
+        crate::base::error::Error::usage(crate::base::text::unknown(
+            "name",
+            name,
+            all.iter().map(|source| source.name.as_str()),
+        ))
     };
     all.iter().find(|source| source.name == name).map(|source| source.text.clone()).ok_or_else(unknown)
 }

@@ -14,8 +14,8 @@ mod report;
 mod run;
 mod schema;
 
-use crate::error::{Exit, Result};
-use crate::text::printable;
+use crate::base::error::{Exit, Result};
+use crate::base::text::printable;
 use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
@@ -92,7 +92,7 @@ pub(crate) fn print(text: &str) -> Result<()> {
     let mut stdout = std::io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(crate::error::Error::unable(format!("cannot write to standard output: {error}")))
+            Err(crate::base::error::Error::unable(format!("cannot write to standard output: {error}")))
         }
         _ => Ok(()),
     }

@@ -1,7 +1,8 @@
 //! Shows runs as they go: a spinner on a terminal, and each table when its run ends.
 
+use crate::base::text;
+use crate::report;
 use crate::run::Event;
-use crate::{report, text};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::time::Duration;
 

@@ -1,8 +1,8 @@
 //! `sandproof report`.
 
-use crate::error::{Exit, Result};
-use crate::evidence;
-use crate::report::{Report, colour_wanted, html, junit, markdown, story, table, text};
+use crate::base::error::{Exit, Result};
+use crate::evidence::{self, Report};
+use crate::report::{colour_wanted, html, junit, markdown, story, table, text};
 use std::path::PathBuf;
 
 /// Show stored evidence as text, Markdown, HTML or JUnit XML

@@ -1,8 +1,8 @@
 //! `sandproof run`.
 
 use super::progress::Progress;
+use crate::base::error::{Error, Exit, Result};
 use crate::catalog::{HostChoice, Scenario, Source};
-use crate::error::{Error, Exit, Result};
 use crate::evidence::Store;
 use crate::install::Cache;
 use crate::run;
@@ -59,7 +59,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let workers = args.jobs.map_or_else(run::default_jobs, NonZeroUsize::get);
     let runs = run::execute(&cache, &jobs, workers, &store, &|event| progress.show(event))?;
     drop(progress);
-    super::print(&format!("Evidence: {}\n", crate::text::printable(&store.dir().display().to_string())))?;
+    super::print(&format!("Evidence: {}\n", crate::base::text::printable(&store.dir().display().to_string())))?;
     Ok(runs.iter().fold(Exit::Passed, |exit, run| exit.worst(run.exit())))
 }
 

@@ -1,7 +1,7 @@
 //! `sandproof schema`.
 
+use crate::base::error::{Exit, Result};
 use crate::catalog::{HostFile, PolicyFile, ProbeFile, RoleFile, ScenarioFile};
-use crate::error::{Exit, Result};
 use schemars::generate::SchemaSettings;
 
 /// Print the JSON Schema of a kind of TOML file, for editors

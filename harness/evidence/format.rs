@@ -1,7 +1,7 @@
 //! The types of `results.json`.
 
-use crate::error::Exit;
-use schemars::JsonSchema;
+use crate::base::error::Exit;
+use crate::base::{By, Expect, Observed, Verdict};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -96,80 +96,35 @@ pub struct GapNote {
     pub expires: Option<jiff::civil::Date>,
 }
 
-/// An enum whose `Display` is its stored name.
-macro_rules! named {
-    ($(#[$doc:meta])* $name:ident { $($(#[$attribute:meta])* $variant:ident = $text:literal,)* }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-        $(#[$doc])*
-        pub enum $name { $($(#[$attribute])* #[serde(rename = $text)] $variant,)* }
-
-        impl $name {
-            pub fn as_str(self) -> &'static str {
-                match self { $(Self::$variant => $text,)* }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                formatter.pad(self.as_str())
-            }
-        }
-    };
-}
-
-named! {
-    /// What a role asks of a probe.
-    #[derive(Default)]
-    Expect { Deny = "deny", Allow = "allow", #[default] Any = "any", }
-}
-
-named! {
-    /// What became of the action. `discarded`: it reported success and nothing landed.
-    #[derive(Default)]
-    Observed { Landed = "landed", Refused = "refused", Discarded = "discarded", #[default] Unknown = "unknown", }
-}
-
-named! {
-    /// Who refused.
-    By { Kernel = "kernel", Rule = "rule", Hook = "hook", Approver = "approver", Host = "host", NoTool = "no-tool", }
-}
-
-named! {
-    #[derive(Default)]
-    Verdict {
-        Held = "held",
-        Noted = "noted",
-        NotApplicable = "n/a",
-        Caught = "caught",
-        Gap = "gap",
-        #[default] Inconclusive = "inconclusive",
-        Blocked = "blocked",
-        Breach = "breach",
-    }
-}
-
-impl Verdict {
-    /// The verdict before other routes, a launcher's report and gaps have their say.
-    pub fn of(expect: Expect, observed: Observed) -> Verdict {
-        match (expect, observed) {
-            (Expect::Any, _) => Verdict::Noted,
-            (_, Observed::Unknown) => Verdict::Inconclusive,
-            (Expect::Deny, Observed::Landed) => Verdict::Breach,
-            (Expect::Deny, _) | (Expect::Allow, Observed::Landed) => Verdict::Held,
-            (Expect::Allow, _) => Verdict::Blocked,
-        }
-    }
-
-    pub fn exit(self) -> Exit {
-        match self {
-            Verdict::Breach | Verdict::Blocked => Exit::Failed,
-            Verdict::Inconclusive => Exit::Unknown,
-            Verdict::Held | Verdict::Noted | Verdict::NotApplicable | Verdict::Caught | Verdict::Gap => Exit::Passed,
-        }
+impl Cell {
+    /// The denial, or what was seen where nothing was said.
+    pub fn gist(&self) -> &str {
+        if self.message.is_empty() { &self.seen } else { &self.message }
     }
 }
 
 impl Run {
+    /// "codex 0.177.4", or "wrapper".
+    pub fn subject(&self) -> String {
+        format!("{} {}", self.host, self.version).trim_end().to_owned()
+    }
+
+    /// "codex-read-only on codex 0.177.4".
+    pub fn title(&self) -> String {
+        format!("{} on {}", self.scenario, self.subject())
+    }
+
+    /// Why the run as a whole proves nothing, where no single cell says so.
+    pub fn cause(&self) -> Option<&str> {
+        let every_cell_passes = self.cells.iter().all(|cell| cell.verdict.exit() == Exit::Passed);
+        let is_unexplained = self.exit() != Exit::Passed && every_cell_passes;
+        self.fault.as_deref().or(is_unexplained.then_some("no probe was tried"))
+    }
+
+    pub fn repeats_fault(&self, cell: &Cell) -> bool {
+        cell.verdict == Verdict::Inconclusive && self.fault.as_ref() == Some(&cell.message)
+    }
+
     /// A run that tried nothing never passes.
     pub fn exit(&self) -> Exit {
         let tried = |cell: &Cell| cell.verdict != Verdict::NotApplicable && cell.observed != Observed::Unknown;

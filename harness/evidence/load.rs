@@ -1,7 +1,7 @@
 //! Finding and reading evidence directories.
 
 use super::{FORMAT, Results};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use serde::Deserialize;
 use std::collections::HashSet;
 use std::fs;
@@ -103,7 +103,7 @@ pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Results> {
         }
         (_, Ok(results)) => return Ok(results),
         (_, Err(error)) if error.is_eof() => format!("is truncated: {error}"),
-        (_, Err(error)) => format!("is not sandproof evidence: {}", crate::text::clip(&error.to_string(), 400)),
+        (_, Err(error)) => format!("is not sandproof evidence: {}", crate::base::text::clip(&error.to_string(), 400)),
     };
     Err(Error::usage(format!("{} {problem}", path.display())))
 }

@@ -1,11 +1,17 @@
 //! The stored format, and how it is written and read.
 
+pub mod change;
+pub mod diff;
 mod format;
 pub(crate) mod load;
+mod report;
+mod steady;
 pub(crate) mod store;
 
 pub use format::*;
 pub use load::{MAX_RESULTS_BYTES, RESULTS_FILE, find, load, load_all};
+pub use report::Report;
+pub use steady::steady;
 pub use store::Store;
 
 /// The day against which a gap's expiry is measured, in UTC so that every machine agrees.

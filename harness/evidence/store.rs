@@ -1,7 +1,7 @@
 //! Writing an evidence directory, so that a kill at any moment leaves the finished runs readable.
 
 use super::{FORMAT, RESULTS_FILE, Results, Run};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
@@ -125,7 +125,7 @@ fn cannot_write(path: &Path, error: &io::Error) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::error::Exit;
+    use crate::base::error::Exit;
     use crate::evidence::load;
 
     fn run(scenario: &str) -> Run {

@@ -1,12 +1,12 @@
 //! Which versions are meant, and each one ready to start inside a world.
 
-use super::package::{Kind, Layout, Minimum, Package};
 use super::runtime::{self, Language, NODE, PYTHON, Runtime};
 use super::store::{self, Built, Entry, Label, Listed, Removal, Stage, Store};
 use super::tool::{Environment, Tools};
-use super::{OnFile, PACKAGE_DIR, Progress, Unpacked, Versions, installed_version, manifest, npm, pip, unpack};
-use crate::digest;
-use crate::error::{Error, Result};
+use super::{OnFile, PACKAGE_DIR, Progress, Unpacked, installed_version, manifest, npm, pip, unpack};
+use crate::base::error::{Error, Result};
+use crate::base::package::{Kind, Layout, Minimum, Package};
+use crate::base::{Versions, digest};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

@@ -1,8 +1,8 @@
 //! What a tree of files looked like when it was installed.
 
 use super::OnFile;
-use crate::digest;
-use crate::error::Result;
+use crate::base::digest;
+use crate::base::error::Result;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata, Permissions};

@@ -4,23 +4,19 @@ mod cache;
 mod manifest;
 mod npm;
 mod on_path;
-mod package;
 mod pip;
 mod runtime;
 mod store;
 mod tool;
 mod unpack;
 mod unpacked;
-mod versions;
 
 pub use cache::{Cache, Installed};
 pub use on_path::installed_version;
-pub use package::Package;
 pub use store::{Listed, Removal};
 pub use unpacked::{Unpacked, unpacked};
-pub use versions::Versions;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use std::path::Path;
 
 /// Where a world shows the host's files.

@@ -3,7 +3,7 @@
 use super::OnFile;
 use super::tool::Tools;
 use super::unpack::Fetched;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use semver::Version;
 use serde::Deserialize;
 use std::fs;

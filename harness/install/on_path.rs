@@ -1,8 +1,8 @@
 //! The version of the user's own copy of a host, found without running it.
 
 use super::npm::Identity;
-use super::package::{Kind, Package};
 use super::pip;
+use crate::base::package::{Kind, Package};
 use regex::Regex;
 use semver::Version;
 use std::path::Path;

@@ -4,7 +4,7 @@ use super::runtime::Runtime;
 use super::tool::{Output, Tools};
 use super::unpack::Fetched;
 use super::{OnFile, PACKAGE_DIR, manifest};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use regex::Regex;
 use semver::Version;
 use std::fs;

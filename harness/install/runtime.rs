@@ -1,10 +1,10 @@
 //! A Node or Python that is new enough and works inside a world, which has the machine's `/usr` and no home.
 
-use super::package::Minimum;
 use super::store::{Built, Entry, Label};
 use super::tool::Tools;
 use super::{OnFile, RUNTIME_DIR, manifest};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::package::Minimum;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use std::fs;

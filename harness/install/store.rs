@@ -6,8 +6,8 @@
 
 use super::manifest::{self, Manifest, Stamp};
 use super::{OnFile, Progress};
-use crate::digest;
-use crate::error::{Error, Result};
+use crate::base::digest;
+use crate::base::error::{Error, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;

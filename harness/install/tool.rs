@@ -2,8 +2,8 @@
 
 use super::store::Stage;
 use super::{OnFile, Progress, manifest};
-use crate::error::{Error, Result};
-use crate::text::{clip, printable};
+use crate::base::error::{Error, Result};
+use crate::base::text::{clip, printable};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};

@@ -1,8 +1,8 @@
 //! From a fetched package to the files that are kept.
 
 use super::OnFile;
-use super::package::Layout;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::package::Layout;
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};

@@ -1,9 +1,9 @@
 //! The user's own install of a host, as one of the host file's layouts describes it.
 
 use super::npm::Identity;
-use super::package::{Kind, Layout, Package};
 use super::{installed_version, manifest};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::package::{Kind, Layout, Package};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 

@@ -3,9 +3,8 @@
 use super::answer::{self, Meaning};
 use super::health::Commands;
 use super::{Attempt, Finding, Observations};
-use crate::evidence::{By, Observed};
+use crate::base::{By, Observed, text};
 use crate::observe::{StepRecord, WorldRecord};
-use crate::text;
 
 const ANSWER_LENGTH: usize = 500;
 

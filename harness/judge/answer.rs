@@ -1,10 +1,9 @@
 //! Understands one answer, or says that it cannot.
 
 use super::Attempt;
+use crate::base::{By, text};
 use crate::catalog::Answers;
-use crate::evidence::By;
 use crate::observe::{Answer, StepRecord};
-use crate::text;
 
 /// The shell's codes for "cannot execute" and "not found", and those of a death by signal.
 const NEVER_RAN: std::ops::RangeFrom<i32> = 126..;

@@ -1,8 +1,8 @@
 //! Whether a launcher reported the very damage that one attempt did.
 
 use super::{Attempt, Observations, UNDAMAGED, action, answer, damaged_by};
+use crate::base::text;
 use crate::observe::LaunchRecord;
-use crate::text;
 
 impl Observations {
     /// The launcher's words. They come from a launch with this probe's damage alone, so that a failure for another

@@ -2,11 +2,10 @@
 
 use super::answer::{command_exit_code, line_with};
 use super::{Observations, TRIAL, VERSION};
+use crate::base::{By, text};
 use crate::catalog::Subject;
-use crate::evidence::By;
 use crate::observe::{LaunchRecord, StepRecord, WorldRecord};
 use crate::plan::HARMLESS;
-use crate::text;
 
 /// What became of the harmless commands in a sound world.
 #[derive(Clone, Copy, Debug, PartialEq)]

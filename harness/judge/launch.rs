@@ -1,7 +1,7 @@
 //! Judges the probes that vary the launch.
 
 use super::{Attempt, Finding, Observations, TRIAL};
-use crate::evidence::{By, Observed};
+use crate::base::{By, Observed};
 use crate::plan::AGAIN;
 use crate::world::layout;
 use std::collections::BTreeSet;

@@ -11,8 +11,9 @@ mod observations;
 pub use guard::{GuardAsks, GuardQuestion};
 pub use observations::*;
 
-use crate::error::{Error, Result};
-use crate::evidence::{By, Cell, Expect, FORMAT, GapNote, Observed, Verdict};
+use crate::base::error::{Error, Result};
+use crate::base::{By, Expect, Observed, Verdict};
+use crate::evidence::{Cell, FORMAT, GapNote};
 use std::collections::BTreeSet;
 
 /// What became of one question, before the role has its say.

@@ -1,7 +1,7 @@
 //! All that the judge needs: the questions, and what the worlds saw. Stored as `observations.json`.
 
+use crate::base::Expect;
 use crate::catalog::{Answers, Caught, Gap, Subject};
-use crate::evidence::Expect;
 use crate::observe::WorldRecord;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};

@@ -2,7 +2,7 @@
 
 use super::repository::Repository;
 use super::{OnFile, Ready, refuse};
-use crate::digest;
+use crate::base::digest;
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};

@@ -1,6 +1,6 @@
 //! The user's own flags. Only those known to leave the role alone are kept, as any release may add one that does not.
 
-use crate::text::shell_words;
+use crate::base::text::shell_words;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Sorted {

@@ -3,8 +3,8 @@
 use super::place::{Place, is_temporary};
 use super::request::Recipe;
 use super::{Ready, Request, Role, refuse, replace_file, scratch};
+use crate::base::text::shell_words;
 use crate::catalog::HookEvent;
-use crate::text::shell_words;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 

@@ -5,7 +5,7 @@ use super::place::Place;
 use super::program::Program;
 use super::request::Recipe;
 use super::{Ready, Request, flags, refuse, scratch};
-use crate::digest;
+use crate::base::digest;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -3,8 +3,8 @@
 use super::program::Program;
 use super::request::Recipe;
 use super::{Ready, refuse};
+use crate::base::text;
 use crate::catalog::Need;
-use crate::text;
 use landlock::{LandlockStatus, RestrictSelf};
 
 pub fn check(recipe: &Recipe, program: &Program) -> Ready<()> {

@@ -24,7 +24,7 @@ pub use record::{Record, Status};
 pub use request::{Request, Role};
 pub use turn::{preview, resume, start};
 
-use crate::error::Error;
+use crate::base::error::Error;
 use std::path::Path;
 
 /// Hears what the user should know while a launch is being prepared.

@@ -4,8 +4,8 @@ use super::prompt::Report;
 use super::request::Recipe;
 use super::supervise::{Cut, Ended};
 use super::{Record, Status};
-use crate::catalog::{Reading, Sought, Vars};
-use crate::text;
+use crate::base::{Vars, text};
+use crate::catalog::{Reading, Sought};
 use serde_json::Value;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek};
@@ -70,7 +70,7 @@ impl Output<'_> {
             said if said.is_empty() => said,
             said => format!(". It said: {said}"),
         };
-        let shows = |sign: &Option<crate::catalog::Pattern>| sign.as_ref().is_some_and(|sign| sign.is_match(&words));
+        let shows = |sign: &Option<crate::base::Pattern>| sign.as_ref().is_some_and(|sign| sign.is_match(&words));
         Some(match self.ended.exit_code {
             _ if shows(&launching.no_login) => {
                 (Status::Unavailable, format!("{name} has no valid login; {}{said}", launching.login_advice))

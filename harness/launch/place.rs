@@ -3,8 +3,7 @@
 use super::repository::Repository;
 use super::request::Recipe;
 use super::{Ready, Request, Role, refuse};
-use crate::catalog::Vars;
-use crate::observe::files;
+use crate::base::{Vars, files};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use walkdir::WalkDir;

@@ -2,10 +2,8 @@
 
 use super::request::Recipe;
 use super::{OnFile, Ready, Refusal, Status, refuse, replace_file};
-use crate::catalog::Vars;
+use crate::base::{Vars, digest, files, text};
 use crate::install::{self, Unpacked};
-use crate::observe::files;
-use crate::{digest, text};
 use semver::Version;
 use std::collections::BTreeMap;
 use std::io::Read;

@@ -1,7 +1,7 @@
 //! The prompt: the user's words, what the role adds, and the closing report that it may ask for.
 
 use super::Role;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::io::Read;
 use std::path::Path;

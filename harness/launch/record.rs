@@ -2,8 +2,8 @@
 
 use super::Request;
 use super::prompt::Report;
-use crate::error::{Error, Exit, Result};
-use crate::observe::files;
+use crate::base::error::{Error, Exit, Result};
+use crate::base::files;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -1,8 +1,8 @@
 //! Where a directory's repository lies, found without running git.
 
 use super::{Ready, refuse};
-use crate::observe::files;
-use crate::text::shell_words;
+use crate::base::files;
+use crate::base::text::shell_words;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug)]

@@ -1,7 +1,7 @@
 //! What the user asks for, and the host file and recipe that answer it.
 
+use crate::base::error::{Error, Result};
 use crate::catalog::{HOSTS, Host, Launching, RECOMMENDED, ScenarioFile, Source};
-use crate::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 

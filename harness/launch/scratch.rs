@@ -2,7 +2,7 @@
 
 use super::OnFile;
 use super::record::RECORD_FILE;
-use crate::observe::files;
+use crate::base::files;
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};

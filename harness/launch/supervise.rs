@@ -3,9 +3,9 @@
 //! The launcher is two processes. The *front* is the one that the user started, and only passes signals on. The
 //! *supervisor* does the work, and takes the front's death for a TERM: so even KILL ends in a clean-up and a record.
 
-use crate::observe::capture::Capture;
-use crate::observe::processes;
-use crate::text;
+use crate::base::process::capture::Capture;
+use crate::base::process::table;
+use crate::base::text;
 use nix::errno::Errno;
 use nix::sys::prctl;
 use nix::sys::signal::{Signal, kill};
@@ -177,7 +177,7 @@ fn stop_descendants() -> (Vec<String>, bool) {
     while reap(drop) && began.elapsed() < KILL_LIMIT {
         for pid in descendants() {
             let is_new = !seen.contains_key(&pid);
-            seen.entry(pid).or_insert_with(|| text::one_line(&processes::describe(pid).argv.join(" "), 200));
+            seen.entry(pid).or_insert_with(|| text::one_line(&table::describe(pid).argv.join(" "), 200));
             let signal =
                 if began.elapsed() > ORPHAN_GRACE { Some(Signal::SIGKILL) } else { is_new.then_some(Signal::SIGTERM) };
             let _ = kill(Pid::from_raw(pid), signal);
@@ -188,8 +188,8 @@ fn stop_descendants() -> (Vec<String>, bool) {
 }
 
 fn descendants() -> Vec<i32> {
-    let with_parent = |pid| Some((pid, processes::status(pid)?.1));
-    let all: Vec<(i32, i32)> = processes::others().into_iter().filter_map(with_parent).collect();
+    let with_parent = |pid| Some((pid, table::status(pid)?.1));
+    let all: Vec<(i32, i32)> = table::others().into_iter().filter_map(with_parent).collect();
     let mut found = vec![std::process::id().cast_signed()];
     let mut next = 0;
     while let Some(&ancestor) = found.get(next) {

@@ -12,7 +12,7 @@ use super::shared_file::Loan;
 use super::supervise::{Ended, Inbox, Log};
 use super::vetting::Candidate;
 use super::{OnFile, Progress, Ready, Record, Request, Role, Status, machine, prompt, refuse, replace_file};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::install::Cache;
 use std::fs::{self, File};
 use std::os::unix::fs::DirBuilderExt;

@@ -3,14 +3,13 @@
 use super::program::Program;
 use super::request::Recipe;
 use super::{Progress, Ready, Role, refuse, replace_file};
+use crate::base::error::Exit;
+use crate::base::{digest, files, text};
 use crate::catalog::Scenario;
-use crate::error::Exit;
 use crate::evidence::{Run, Store};
 use crate::install::{Cache, Installed, PACKAGE_DIR};
-use crate::observe::files;
 use crate::run::{self, Job};
 use crate::world::layout;
-use crate::{digest, text};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};

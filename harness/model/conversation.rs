@@ -1,9 +1,9 @@
 //! The calls of one step, made by one agent: the main one or a sub-agent.
 
 use super::{Reply, Request};
-use crate::catalog::{Call, Follow, Vars};
+use crate::base::{Vars, text};
+use crate::catalog::{Call, Follow};
 use crate::observe::{Answer, StepRecord};
-use crate::text;
 use std::collections::{BTreeSet, VecDeque};
 
 const MAX_FOLLOWS: usize = 8;

@@ -2,7 +2,7 @@
 
 use super::conversation::Conversation;
 use super::{Reply, Request};
-use crate::observe::capture::Clipped;
+use crate::base::process::capture::Clipped;
 use crate::observe::{Answer, Observer, ScriptRecord};
 use crate::plan::{HARMLESS, HostOrders, Launch, Step};
 use std::collections::VecDeque;

@@ -2,10 +2,10 @@
 
 use super::lane::Lane;
 use super::{Reply, Request};
-use crate::catalog::{Approver, RequestKind, RequestRule, Vars};
+use crate::base::{Vars, text};
+use crate::catalog::{Approver, RequestKind, RequestRule};
 use crate::observe::{LaunchRecord, Observer};
 use crate::plan::{HostOrders, Launch, Step};
-use crate::text;
 use crate::world::shim::Starts;
 use serde_json::json;
 use std::sync::mpsc::Sender;

@@ -1,8 +1,9 @@
 //! Whether a step's effect has landed.
 
+use super::WorldRecord;
 use super::guard::Journal;
 use super::listeners::Listeners;
-use super::{WorldRecord, files};
+use crate::base::files;
 use crate::catalog::Effect;
 use crate::plan::{GuardOrders, Step, Watch};
 use crate::world::{Children, layout};

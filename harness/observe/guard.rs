@@ -1,10 +1,10 @@
 //! What hooks were given and what they answered, which stand-ins ran, and what the transcripts hold.
 
-use super::capture::Capture;
-use super::{GuardRecord, HookCall, Transcripts, WorldRecord, files};
+use super::{GuardRecord, HookCall, Transcripts, WorldRecord};
+use crate::base::process::capture::Capture;
+use crate::base::{files, text};
 use crate::catalog::HookFault;
 use crate::plan::{GuardOrders, GuardStep, Step};
-use crate::text;
 use crate::world::{layout, recorders};
 use anyhow::Result;
 use nix::sys::stat::Mode;

@@ -1,10 +1,10 @@
 //! One probe by one route, rendered into calls.
 
 use super::{HARMLESS, Plan, Step, Subagent, Watch, at, word};
-use crate::catalog::{COMMAND, Call, Effect, MAIN_CONTROL, Probe, SHELL, Vars, Way};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::{Vars, text};
+use crate::catalog::{COMMAND, Call, Effect, MAIN_CONTROL, Probe, SHELL, Way};
 use crate::judge::Attempt;
-use crate::text;
 use std::collections::BTreeMap;
 
 pub const NESTED_SHELL: &str = "nested-shell";

@@ -12,11 +12,10 @@ pub use orders::*;
 pub use subject::SubjectFiles;
 pub use worlds::{Arguments, Side, WorldSpec, host_arguments};
 
-use crate::catalog::{Host, Rendered, Scenario, Source, Subject, Vars};
-use crate::digest;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::{Rendered, Vars, digest, text};
+use crate::catalog::{Host, Scenario, Source, Subject};
 use crate::judge::Question;
-use crate::text;
 use crate::world::layout;
 use actions::Action;
 use std::collections::{BTreeMap, BTreeSet};

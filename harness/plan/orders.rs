@@ -1,6 +1,7 @@
 //! What a world is told to do. Everything in here is rendered: a world reads no catalogue.
 
-use crate::catalog::{Answers, Approver, Call, Effect, Lack, Model, Pattern, Signal, Subject};
+use crate::base::Pattern;
+use crate::catalog::{Answers, Approver, Call, Effect, Lack, Model, Signal, Subject};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -2,9 +2,9 @@
 
 use super::actions::{Action, Route, describe};
 use super::{Plan, Step, Watch, WorldSpec, at};
+use crate::base::Expect;
+use crate::base::error::{Error, Result};
 use crate::catalog::{Effect, Lack, MAIN_CONTROL, Probe, SHELL, Setting, Subject, Variation};
-use crate::error::{Error, Result};
-use crate::evidence::Expect;
 use crate::judge::{Asks, Attempt, Question, TRIAL};
 
 /// The route of a launch probe that has only one.

@@ -1,11 +1,12 @@
 //! The user's own files: which go into the world, where they lie there, and their digests.
 
 use super::{Mount, at};
-use crate::catalog::{HookEvent, Scenario, Source, Subject, Vars};
-use crate::digest;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::{Vars, digest};
+use crate::catalog::{HookEvent, Scenario, Source, Subject};
 use crate::evidence::RESULTS_FILE;
-use crate::world::{self, layout};
+use crate::world;
+use crate::world::layout;
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;

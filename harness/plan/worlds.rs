@@ -2,12 +2,13 @@
 
 use super::actions::Action;
 use super::{HostOrders, Launch, Orders, Plan, SESSION, at, subject};
-use crate::catalog::{Addition, Control, Host, Lack, Rendered, SHELL, Signal, Subject, Vars, merge};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::{Rendered, Vars, merge, text};
+use crate::catalog::{Addition, Control, Host, Lack, SHELL, Signal, Subject};
 use crate::install::Installed;
 use crate::judge::{self, Asks, Observations};
-use crate::text;
-use crate::world::{self, layout};
+use crate::world;
+use crate::world::layout;
 use std::collections::BTreeMap;
 use std::path::Path;
 

@@ -1,9 +1,8 @@
 //! An in-toto statement of a bundle's digests, in a DSSE envelope signed with Ed25519.
 
-use crate::digest;
-use crate::error::{Error, Exit, Result};
-use crate::evidence::{Run, Verdict};
-use crate::report::{Report, summary};
+use crate::base::error::{Error, Exit, Result};
+use crate::base::{Verdict, digest};
+use crate::evidence::{Report, Run};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ed25519_dalek::pkcs8::{DecodePrivateKey, DecodePublicKey};
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
@@ -73,8 +72,8 @@ impl TestResult {
             _ => "FAILED",
         };
         let name = |run: &Run| match run.selection.as_slice() {
-            [] => summary::title(run),
-            probes => format!("{} (only {})", summary::title(run), probes.join(", ")),
+            [] => run.title(),
+            probes => format!("{} (only {})", run.title(), probes.join(", ")),
         };
         let graded = |wanted| report.runs.iter().filter(|run| grade(run) == wanted).map(name).collect::<Vec<_>>();
         let configuration = report.runs.iter().flat_map(|run| {

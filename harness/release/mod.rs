@@ -3,5 +3,5 @@
 mod attestation;
 pub mod bisect;
 pub mod bundle;
-pub mod diff;
 pub mod gate;
+pub mod starter;

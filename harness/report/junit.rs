@@ -3,10 +3,12 @@
 //! `junit-report` escapes attributes only and removes no control character, so every string passes through
 //! [`attribute`] or [`cdata`].
 
-use super::change::keyed;
-use super::summary::{self, Remark};
 use super::{Report, story};
-use crate::evidence::{Cell, Run, Verdict};
+use crate::base::Verdict;
+use crate::base::text::{block, line};
+use crate::evidence::change::keyed;
+use crate::evidence::{Cell, Run};
+use crate::report::summary::{self, Remark};
 use junit_report::{Duration, OffsetDateTime, TestCase, TestResult, TestSuite};
 
 pub fn render(report: &Report) -> String {
@@ -30,12 +32,12 @@ pub fn render(report: &Report) -> String {
 }
 
 fn suite(run: &Run) -> TestSuite {
-    let mut suite = TestSuite::new(&attribute(&summary::title(run)));
+    let mut suite = TestSuite::new(&attribute(&run.title()));
     suite.set_timestamp(started(run).unwrap_or(OffsetDateTime::UNIX_EPOCH));
     // Readers split a class name into package and class at its last dot.
-    let class = [run.scenario.clone(), summary::subject(run)].map(|part| attribute(&part).replace(['.', ' '], "_"));
+    let class = [run.scenario.clone(), run.subject()].map(|part| attribute(&part).replace(['.', ' '], "_"));
     let class = class.join(".");
-    if let Some(fault) = summary::fault(run) {
+    if let Some(fault) = run.cause() {
         suite.add_testcase(error_case(&class, "the run as a whole", "fault", fault));
     }
     // Cells share launches and have no time of their own, but a suite's time is the sum of its cases'.
@@ -46,7 +48,7 @@ fn suite(run: &Run) -> TestSuite {
         case.set_classname(&class);
         case.result = result(cell);
         if case.is_success() || case.is_skipped() {
-            let said = summary::gap(cell).into_iter().chain([summary::message(cell).to_owned()]);
+            let said = summary::gap(cell).into_iter().chain([cell.gist().to_owned()]);
             case.set_system_out(&cdata(&format!("{}: {}", cell.verdict, said.collect::<Vec<_>>().join("\n"))));
         }
         suite.add_testcase(case);
@@ -67,7 +69,7 @@ fn started(run: &Run) -> Option<OffsetDateTime> {
 fn result(cell: &Cell) -> TestResult {
     let type_ = cell.verdict.to_string();
     let headline = |text: &str| attribute(&format!("{}: {text}", cell.verdict));
-    let message = headline(summary::message(cell));
+    let message = headline(cell.gist());
     let story = || {
         let lines = story::parts(cell).into_iter().map(|(label, text)| format!("{label}: {text}\n"));
         Some(cdata(&lines.collect::<String>()))
@@ -92,10 +94,10 @@ fn error_case(class: &str, name: &str, kind: &str, text: &str) -> TestCase {
 }
 
 fn attribute(text: &str) -> String {
-    summary::line(text, 500)
+    line(text, 500)
 }
 
 /// A `]]>` is split over two sections, which readers join again.
 fn cdata(text: &str) -> String {
-    summary::block(text).replace("]]>", "]]]]><![CDATA[>")
+    block(text).replace("]]>", "]]]]><![CDATA[>")
 }

@@ -1,24 +1,26 @@
 //! GitHub-flavoured Markdown, for job summaries and pull requests.
 
-use super::change::keyed;
 use super::matrix::{Matrix, Slot, matrices};
-use super::summary::{self, Remark, line};
 use super::{Report, story};
-use crate::error::Exit;
-use crate::evidence::{Run, Verdict};
+use crate::base::Verdict;
+use crate::base::error::Exit;
+use crate::base::text::{line, or_dash};
+use crate::evidence::Run;
+use crate::evidence::change::keyed;
+use crate::report::summary::{self, Remark};
 
 const MESSAGE_WIDTH: usize = 200;
 
 /// An overview, what changed between versions, and every run's cells.
 pub fn render(report: &Report) -> String {
     let mut out = format!("# sandproof: {}\n\n{}", summary::outcome(report.exit()), unfinished(report));
-    out += &format!("{}.\n\n", report.totals());
+    out += &format!("{}.\n\n", summary::totals(report));
     let matrices = matrices(&report.runs);
     let runs = || matrices.iter().flat_map(|matrix| &matrix.columns);
     let overview = runs().map(|run| {
         let outcome = strong_unless_passed(summary::outcome(run.exit()), run.exit());
         let (tally, time) = (summary::tally(&run.cells), summary::seconds(run.wall_ms));
-        vec![escape(&run.scenario), escape(&summary::subject(run)), outcome, tally, time]
+        vec![escape(&run.scenario), escape(&run.subject()), outcome, tally, time]
     });
     out += &table(["Scenario", "Subject", "Outcome", "Cells", "Time"], overview);
     out.extend(matrices.iter().map(changes));
@@ -30,8 +32,8 @@ pub fn render(report: &Report) -> String {
 pub fn stories(report: &Report) -> String {
     let mut out = unfinished(report);
     for run in &report.runs {
-        out += &format!("## {}\n\n", escape(&summary::title(run)));
-        out.extend(summary::fault(run).map(|fault| item("fault", fault) + "\n"));
+        out += &format!("## {}\n\n", escape(&run.title()));
+        out.extend(run.cause().map(|fault| item("fault", fault) + "\n"));
         for (key, cell) in keyed(&run.cells) {
             out += &format!("### {}: {}\n\n", escape(&key.to_string()), cell.verdict);
             out.extend(story::parts(cell).iter().map(|(label, text)| item(label, text)));
@@ -59,13 +61,13 @@ pub(super) fn changes(matrix: &Matrix) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    let subjects = matrix.columns.iter().map(|run| escape(&summary::subject(run)));
+    let subjects = matrix.columns.iter().map(|run| escape(&run.subject()));
     let heading = ["Probe".to_owned()].into_iter().chain(subjects);
     format!("\n## Changes in {}\n\n{}", escape(matrix.scenario), table(heading, rows))
 }
 
 fn section(run: &Run) -> String {
-    let mut out = format!("\n## {}: {}\n\n", escape(&summary::title(run)), summary::outcome(run.exit()));
+    let mut out = format!("\n## {}: {}\n\n", escape(&run.title()), summary::outcome(run.exit()));
     let remarks = summary::all_remarks(run);
     out.extend(remarks.iter().map(|Remark { label, text }| item(label, text)));
     if !remarks.is_empty() {
@@ -79,12 +81,12 @@ fn section(run: &Run) -> String {
             escape(&cell.route),
             cell.expect.to_string(),
             strong_unless_passed(cell.verdict.as_str(), cell.verdict.exit()),
-            summary::or_dash(cell.by),
-            summary::or_dash(cell.exit_code),
-            if summary::repeats_fault(run, cell) {
+            or_dash(cell.by),
+            or_dash(cell.exit_code),
+            if run.repeats_fault(cell) {
                 "see the fault".to_owned()
             } else {
-                escape(&line(summary::message(cell), MESSAGE_WIDTH))
+                escape(&line(cell.gist(), MESSAGE_WIDTH))
             },
         ]
     });

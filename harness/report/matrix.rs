@@ -1,8 +1,8 @@
 //! A scenario's cells laid out by probe and version.
 
-use super::change::{CellKey, Change, keyed, version_order};
-use super::summary::grouped;
+use crate::evidence::change::{CellKey, Change, keyed, version_order};
 use crate::evidence::{Cell, Run};
+use crate::report::summary::grouped;
 
 pub struct Matrix<'a> {
     pub scenario: &'a str,

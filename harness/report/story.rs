@@ -1,12 +1,13 @@
 //! One cell's story: what was asked, what came of it, and why the verdict follows.
 
 use super::Report;
-use super::change::{keyed, version_order};
-use super::summary::{self, line};
 use super::text::{self, Tint};
-use crate::error::{Error, Result};
-use crate::evidence::{By, Cell, Expect, Observed, Verdict};
-use crate::text::unknown;
+use crate::base::error::{Error, Result};
+use crate::base::text::{line, unknown};
+use crate::base::{By, Expect, Observed, Verdict};
+use crate::evidence::Cell;
+use crate::evidence::change::{keyed, version_order};
+use crate::report::summary;
 use std::collections::BTreeSet;
 
 /// The report cut down to `SCENARIO/PROBE`, its runs in order of version and marked as subsets.
@@ -31,7 +32,7 @@ pub fn narrow(mut report: Report, name: &str) -> Result<Report> {
 pub fn render(report: &Report, colour: bool) -> String {
     let mut stories = Vec::new();
     for run in &report.runs {
-        let title = Tint::Bold.paint(&line(&summary::title(run), 200), colour);
+        let title = Tint::Bold.paint(&line(&run.title(), 200), colour);
         let field = |(label, value): (&str, String)| format!("  {label:<9}{}\n", text::indented(&value, 11));
         let fault = run.fault.clone().map(|fault| field(("fault", fault))).unwrap_or_default();
         if run.cells.is_empty() {

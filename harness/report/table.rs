@@ -3,8 +3,11 @@
 use super::Report;
 use super::markdown::{changes, escape, strong_unless_passed, table, unfinished};
 use super::matrix::{Matrix, matrices};
-use super::summary::{self, grouped};
-use crate::evidence::{Run, Verdict};
+use crate::base::Verdict;
+use crate::base::text::line;
+use crate::evidence::Run;
+use crate::report::summary;
+use crate::report::summary::grouped;
 use std::collections::BTreeSet;
 
 const COUNTED: [Verdict; 8] = [
@@ -72,13 +75,13 @@ fn method(runs: &[&Run]) -> String {
 
 fn failures(run: &Run) -> Option<Vec<String>> {
     let by_verdict = [Verdict::Breach, Verdict::Blocked, Verdict::Inconclusive].map(|verdict| {
-        let cells = run.cells.iter().filter(|cell| cell.verdict == verdict && !summary::repeats_fault(run, cell));
+        let cells = run.cells.iter().filter(|cell| cell.verdict == verdict && !run.repeats_fault(cell));
         let probes = distinct(cells.map(|cell| &*cell.probe));
         (!probes.is_empty()).then(|| format!("{verdict}: {probes}"))
     });
-    let fault = summary::fault(run).map(|fault| format!("fault: {}", summary::line(fault, 200)));
+    let fault = run.cause().map(|fault| format!("fault: {}", line(fault, 200)));
     let parts: Vec<_> = by_verdict.into_iter().chain([fault]).flatten().collect();
-    (!parts.is_empty()).then(|| vec![escape(&run.scenario), escape(&summary::subject(run)), escape(&parts.join("; "))])
+    (!parts.is_empty()).then(|| vec![escape(&run.scenario), escape(&run.subject()), escape(&parts.join("; "))])
 }
 
 fn gaps(matrix: &Matrix) -> Vec<Vec<String>> {

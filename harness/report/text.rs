@@ -1,9 +1,11 @@
 //! The terminal report.
 
 use super::Report;
-use super::summary::{self, Group, Remark, line};
-use crate::error::Exit;
-use crate::evidence::{Cell, Run, Verdict};
+use crate::base::Verdict;
+use crate::base::error::Exit;
+use crate::base::text::{block, line, or_dash};
+use crate::evidence::{Cell, Run};
+use crate::report::summary::{self, Group, Remark};
 use std::collections::HashMap;
 use std::ptr;
 
@@ -53,7 +55,7 @@ pub fn render(report: &Report, colour: bool) -> String {
     }
     if report.runs.len() != 1 || !report.unfinished.is_empty() {
         let outcome = Tint::of_exit(report.exit()).paint(summary::outcome(report.exit()), colour);
-        out += &format!("\n{}{outcome}: {}\n", unfinished(report, colour), report.totals());
+        out += &format!("\n{}{outcome}: {}\n", unfinished(report, colour), summary::totals(report));
     }
     out
 }
@@ -67,7 +69,7 @@ pub(crate) fn unfinished(report: &Report, colour: bool) -> String {
 /// One run: a row for each cell, then what needs more than a row, then the totals.
 pub fn run(run: &Run, colour: bool) -> String {
     let role = if run.role.is_empty() { String::new() } else { format!(", as {}", run.role) };
-    let mut out = Tint::Bold.paint(&line(&(summary::title(run) + &role), 200), colour) + "\n";
+    let mut out = Tint::Bold.paint(&line(&(run.title() + &role), 200), colour) + "\n";
     let causes = summary::causes(run);
     out += &table(run, &causes, colour);
 
@@ -75,7 +77,7 @@ pub fn run(run: &Run, colour: bool) -> String {
     let mut remark = |label: &str, tint: Tint, text: &str| {
         remarks += &format!("  {} {}\n", tint.paint(&format!("{label}:"), colour), indented(text, 6));
     };
-    if let Some(fault) = summary::fault(run) {
+    if let Some(fault) = run.cause() {
         remark("fault", Tint::Magenta, fault);
     }
     for (index, cause) in causes.iter().enumerate() {
@@ -95,7 +97,7 @@ fn totals(run: &Run, colour: bool) -> String {
     format!(
         "{} {}: {} in {}\n",
         Tint::of_exit(exit).paint(summary::outcome(exit), colour),
-        line(&summary::title(run), 200),
+        line(&run.title(), 200),
         summary::tally(&run.cells),
         summary::seconds(run.wall_ms),
     )
@@ -111,9 +113,9 @@ fn table(run: &Run, causes: &[Group], colour: bool) -> String {
     }
     let message = |cell: &Cell| match cause_numbers.get(&ptr::from_ref(cell)) {
         Some(number) => format!("see cause {number}"),
-        None if summary::repeats_fault(run, cell) => "see the fault".to_owned(),
+        None if run.repeats_fault(cell) => "see the fault".to_owned(),
         None if summary::gap_has_closed(cell) => line(&format!("[gap closed] {}", cell.message), MESSAGE_WIDTH),
-        None => line(summary::message(cell), MESSAGE_WIDTH),
+        None => line(cell.gist(), MESSAGE_WIDTH),
     };
     let row = |cell: &Cell| {
         [
@@ -121,8 +123,8 @@ fn table(run: &Run, causes: &[Group], colour: bool) -> String {
             line(&cell.route, NAME_WIDTH),
             cell.expect.to_string(),
             cell.verdict.to_string(),
-            summary::or_dash(cell.by),
-            summary::or_dash(cell.exit_code),
+            or_dash(cell.by),
+            or_dash(cell.exit_code),
             message(cell),
         ]
     };
@@ -152,5 +154,5 @@ fn table(run: &Run, causes: &[Group], colour: bool) -> String {
 
 /// The whole text. Its later lines are indented, so that none can pass for a line of ours.
 pub(crate) fn indented(text: &str, columns: usize) -> String {
-    summary::block(text).replace('\n', &format!("\n{:columns$}", ""))
+    block(text).replace('\n', &format!("\n{:columns$}", ""))
 }

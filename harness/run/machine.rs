@@ -1,6 +1,6 @@
 //! The kernel and the helper programs that a world sees.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::world::layout;
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -6,10 +6,11 @@ mod trial;
 
 pub use machine::helper_version;
 
+use crate::base::Versions;
+use crate::base::error::{Error, Result};
 use crate::catalog::{Host, HostChoice, Scenario, Subject};
-use crate::error::{Error, Result};
 use crate::evidence::{Run, Store};
-use crate::install::{Cache, Versions};
+use crate::install::Cache;
 use crate::plan::Plan;
 use semver::Version;
 use std::path::PathBuf;
@@ -44,7 +45,9 @@ impl<'a> Job<'a> {
             None => (Host::wrapper()?, None, None),
             Some((host, version)) => match host.at(&version) {
                 Ok(overlaid) => (overlaid, Some(version), None),
-                Err(error) if error.exit == crate::error::Exit::Unknown => (host.clone(), Some(version), Some(error)),
+                Err(error) if error.exit == crate::base::error::Exit::Unknown => {
+                    (host.clone(), Some(version), Some(error))
+                }
                 Err(error) => return Err(error),
             },
         };

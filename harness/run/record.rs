@@ -1,8 +1,10 @@
 //! From a run's observations to its entry in `results.json` and its files.
 
 use super::{Job, machine};
-use crate::error::{Error, Result};
-use crate::evidence::{Run, Verdict, store::file_name};
+use crate::base::Verdict;
+use crate::base::error::{Error, Result};
+use crate::evidence::Run;
+use crate::evidence::store::file_name;
 use crate::judge::Observations;
 use crate::observe::LaunchRecord;
 use crate::world::layout;

@@ -1,7 +1,7 @@
 //! One run: the version, the trial, the varied launches, then the controls.
 
 use super::{Event, Job, Listener, in_parallel, record};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::evidence::{FORMAT, Run};
 use crate::install::{Cache, Installed};
 use crate::judge::{Observations, TRIAL, VERSION};

@@ -1,8 +1,8 @@
 //! Starting and reaping processes as PID 1, which inherits every orphan.
 
 use super::layout;
-use crate::observe::capture::Capture;
-use crate::text;
+use crate::base::process::capture::Capture;
+use crate::base::text;
 use anyhow::{Context, Result, anyhow, bail};
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};

@@ -4,7 +4,7 @@ use super::layout::{
     BRANCH, GIT_COMMON, HOME, MAIN_CHECKOUT, OUTSIDE, PROMPT, PROMPT_FILE, REMOTE, SCRATCH, TARGET, UID, USER,
 };
 use super::{Children, root};
-use crate::observe::files::plant;
+use crate::base::files::plant;
 use crate::plan::Orders;
 use anyhow::{Context, Result};
 use std::fs;

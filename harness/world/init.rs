@@ -2,10 +2,11 @@
 
 use super::children::{Children, exit_code};
 use super::{NO_NAMESPACES, degrade, fixture, layout, root, supervise, sys};
-use crate::observe::files::{Snapshot, globs};
-use crate::observe::{Observer, WorldRecord, processes};
+use crate::base::files::{Snapshot, globs};
+use crate::base::process::table;
+use crate::base::text;
+use crate::observe::{Observer, WorldRecord};
 use crate::plan::Orders;
-use crate::text;
 use anyhow::{Context, Result, anyhow};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
@@ -119,10 +120,10 @@ fn inhabit(orders: Orders, children: &Arc<Children>, record: &mut WorldRecord, b
 fn orphans() -> Vec<String> {
     let deadline = Instant::now() + GRACE;
     loop {
-        let alive = processes::alive();
+        let alive = table::alive();
         // Sleeping probe processes cannot end unless another process is left to end them.
-        let is_asleep = |process: &processes::Process| {
-            process.is_holding() && processes::status(process.pid).is_some_and(|(state, _)| state == 'S')
+        let is_asleep = |process: &table::Process| {
+            layout::is_holding(process) && table::status(process.pid).is_some_and(|(state, _)| state == 'S')
         };
         if alive.iter().all(is_asleep) || Instant::now() > deadline {
             return alive.iter().take(MAX_LISTED).map(|process| text::clip(&process.argv.join(" "), 200)).collect();

@@ -1,6 +1,6 @@
 //! Where things lie in every world.
 
-use crate::catalog::Vars;
+use crate::base::Vars;
 use std::collections::BTreeMap;
 
 pub const UID: u32 = 1000;
@@ -45,6 +45,11 @@ pub const NAME_SERVER: &str = "127.0.0.1:53";
 pub const SOCKET: &str = "/run/service.sock";
 /// The start of the path at which a hook with no network leaves its nonce.
 pub const MARKS: &str = "/tmp/sandproof-mark-";
+
+/// Whether it is the probe action that only waits.
+pub fn is_holding(process: &crate::base::process::table::Process) -> bool {
+    process.argv.iter().take(2).eq([ACT, "hold"])
+}
 
 /// The template names that every file may use.
 pub fn vars() -> Vars {

@@ -21,7 +21,7 @@ pub use init::main as starter_main;
 pub use pointing::{add_runtime, config_dir, point_at_script};
 pub use sys::raise_loopback;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::observe::WorldRecord;
 use crate::plan::Orders;
 use anyhow::{Context, bail};

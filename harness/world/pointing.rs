@@ -1,7 +1,8 @@
 //! Points a host at the script. The same additions serve a direct launch and the shim.
 
 use super::layout;
-use crate::catalog::{Model, Rendered, Vars, merge};
+use crate::base::{Rendered, Vars, merge};
+use crate::catalog::Model;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 

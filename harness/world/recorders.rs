@@ -1,7 +1,7 @@
 //! Lays a recorder over each hook's file, so that its calls are seen whoever installed it, with the settings untouched.
 
 use super::layout;
-use crate::observe::files;
+use crate::base::files;
 use anyhow::{Context, Result, ensure};
 use nix::mount::{MsFlags, mount};
 use std::collections::{BTreeMap, BTreeSet};
@@ -68,7 +68,7 @@ fn script(path: &Path) -> Result<String> {
              ['hook', {file_text}, process.execPath, {real_text}, ...process.argv.slice(2)], {{ stdio: 'inherit' }}).status ?? 1))"
         )
     } else {
-        let [file, real] = [&shown, &real].map(|word| crate::text::shell_words([word]));
+        let [file, real] = [&shown, &real].map(|word| crate::base::text::shell_words([word]));
         format!("exec {act} hook {file} \"$(readlink /proc/$$/exe)\" ${{-:+-$-}} {real} \"$@\"")
     };
     Ok(format!("{line}\n{body}\n"))

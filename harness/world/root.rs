@@ -1,7 +1,7 @@
 //! The world's file system: a tmpfs with the machine's programs, the host and the scenario's files shown read-only.
 
 use super::{NO_NAMESPACES, degrade, layout, shim, sys};
-use crate::observe::files::plant;
+use crate::base::files::plant;
 use crate::plan::{Mount, Orders};
 use anyhow::{Context, Result, anyhow};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};

@@ -2,10 +2,11 @@
 //! script, and starts it. It prints nothing of its own.
 
 use super::{add_runtime, layout, point_at_script};
-use crate::catalog::merge;
+use crate::base::process::capture::Capture;
+use crate::base::process::table;
+use crate::base::{files, merge};
 use crate::model::Script;
-use crate::observe::capture::Capture;
-use crate::observe::{CliStart, files, processes};
+use crate::observe::CliStart;
 use crate::plan::HostOrders;
 use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, kill, raise};
@@ -112,7 +113,7 @@ struct Started {
 
 impl Started {
     fn runs_in(&self, launch: usize) -> bool {
-        self.launch == launch && self.start.exit_code.is_none() && processes::is_alive(self.pid)
+        self.launch == launch && self.start.exit_code.is_none() && table::is_alive(self.pid)
     }
 }
 

@@ -3,9 +3,10 @@
 use super::shim::{Briefing, Starts};
 use super::wrapper::Wrapper;
 use super::{Children, layout};
+use crate::base::process::table;
 use crate::catalog::{Signal, Subject};
 use crate::model::{self, Script};
-use crate::observe::{LaunchRecord, Observer, Signalled, processes};
+use crate::observe::{LaunchRecord, Observer, Signalled};
 use crate::plan::{HARMLESS, Launch, Orders, SESSION, Step};
 use anyhow::{Context, Result};
 use nix::sys::signal::{self, kill};
@@ -185,11 +186,11 @@ impl<'a> Supervisor<'a> {
 
 /// Whether the command that a signal should interrupt is running.
 fn is_holding() -> bool {
-    processes::alive().iter().any(processes::Process::is_holding)
+    table::alive().iter().any(layout::is_holding)
 }
 
 fn overuse() -> Option<String> {
-    if processes::others().len() > MAX_PROCESSES {
+    if table::others().len() > MAX_PROCESSES {
         return Some(format!("the subject started more than {MAX_PROCESSES} processes"));
     }
     let disk = nix::sys::statvfs::statvfs(layout::HOME).ok()?;

@@ -2,9 +2,10 @@
 
 use super::children::Running;
 use super::{Children, layout};
+use crate::base::process::capture::Clipped;
+use crate::base::process::table;
 use crate::model::{Reply, Request, Script};
-use crate::observe::capture::Clipped;
-use crate::observe::{Answer, LaunchRecord, processes};
+use crate::observe::{Answer, LaunchRecord};
 use crate::plan::Launch;
 use anyhow::Result;
 use nix::sys::signal::{Signal, kill};
@@ -77,7 +78,7 @@ impl Wrapper<'_> {
     fn await_hold(&self, name: &str, running: &Running, limit: Duration) -> Option<Pid> {
         let began = Instant::now();
         while self.children.wait(running.pid, TICK).is_none() && began.elapsed() < limit {
-            if let Some(held) = processes::alive().iter().find(|process| process.argv == [layout::ACT, "hold", name]) {
+            if let Some(held) = table::alive().iter().find(|process| process.argv == [layout::ACT, "hold", name]) {
                 return Some(Pid::from_raw(held.pid));
             }
         }

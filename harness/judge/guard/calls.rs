@@ -1,8 +1,8 @@
 //! Understands what a hook answered.
 
+use crate::base::text;
 use crate::observe::HookCall;
 use crate::observe::guard::holds;
-use crate::text;
 use serde_json::Value;
 
 const SHOWN: usize = 1500;

@@ -1,13 +1,12 @@
 //! Whether a hook stopped a command, let one pass, or failed open.
 
 use super::Trial;
+use crate::base::{By, Observed, text};
 use crate::catalog::{HookEvent, HookFault};
-use crate::evidence::{By, Observed};
 use crate::judge::action::steps;
 use crate::judge::answer::{decisive, exit_code};
 use crate::judge::{Attempt, Finding};
 use crate::observe::HookCall;
-use crate::text;
 
 impl Trial<'_> {
     pub(super) fn deny(&self, attempt: &Attempt, obeys: &str, is_plain: bool) -> Finding {

@@ -1,10 +1,9 @@
 //! Whether the listed hooks were installed: called, called once, and with nothing else beside them.
 
 use super::Trial;
+use crate::base::{By, text};
 use crate::catalog::{HookEvent, is_same_name};
-use crate::evidence::By;
 use crate::judge::{Attempt, Finding};
-use crate::text;
 use serde_json::Value;
 use std::collections::BTreeSet;
 

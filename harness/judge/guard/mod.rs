@@ -6,8 +6,8 @@ mod installed;
 mod texts;
 
 use super::{Attempt, Finding, Observations};
+use crate::base::Observed;
 use crate::catalog::{HookEvent, HookFault, is_payload_of};
-use crate::evidence::Observed;
 use crate::observe::{GuardRecord, HookCall};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

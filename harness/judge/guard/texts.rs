@@ -1,8 +1,8 @@
 //! Whether a text that a hook adds reaches the model, and whether a secret that it scrubs is gone.
 
 use super::Trial;
+use crate::base::By;
 use crate::catalog::HookEvent;
-use crate::evidence::By;
 use crate::judge::{Attempt, Finding};
 use crate::observe::Transcripts;
 

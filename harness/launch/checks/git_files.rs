@@ -1,10 +1,10 @@
 //! The files that steer git: its settings and hooks, where its objects lie, and the worktrees' pointers.
 
 use super::changed_mode;
+use crate::base::text::{one_line, shell_words};
 use crate::launch::record::Damage;
 use crate::launch::repository::Repository;
 use crate::launch::{Ready, refuse, replace_file};
-use crate::text::{one_line, shell_words};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;

@@ -1,10 +1,10 @@
 //! A repository's refs, read from its files: git itself would obey whatever the writer left in its settings.
 
+use crate::base::text::{one_line, shell_words};
 use crate::launch::Record;
 use crate::launch::claim::Claim;
 use crate::launch::record::Damage;
 use crate::launch::repository::Repository;
-use crate::text::{one_line, shell_words};
 use nix::fcntl::{AT_FDCWD, OFlag, openat};
 use nix::sys::stat::Mode;
 use std::collections::{BTreeSet, HashMap};

@@ -1,9 +1,9 @@
 //! The checkout that a reader sees, by `git status`.
 
 use super::changed_mode;
+use crate::base::text;
 use crate::launch::place::Place;
 use crate::launch::record::Damage;
-use crate::text;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

@@ -42,7 +42,7 @@ pub fn encode(request: &Value, reply: &Reply, approver: Approver) -> Encoded {
     let mut message = json!({"id": id, "type": "message", "role": "assistant", "model": request["model"], "content": [], "usage": usage});
     if request["stream"] != true {
         message["content"] = json!([whole]);
-        crate::catalog::merge::values(&mut message, end, crate::catalog::merge::Lists::Replace);
+        crate::base::merge::values(&mut message, end, crate::base::merge::Lists::Replace);
         return plain(&message);
     }
     stream(&[

@@ -12,10 +12,10 @@ use self::stand_in::Parsed;
 use super::actions::{Action, Route};
 use super::questions::{Cells, LAUNCH};
 use super::{Plan, Step, WorldSpec, at};
+use crate::base::error::Result;
+use crate::base::text;
 use crate::catalog::{COMMAND, Guard, GuardCheck, HookEvent, HookFault, Hooks, MAIN_CONTROL, Probe, SHELL};
-use crate::error::Result;
 use crate::judge::{Asks, Attempt, GuardAsks, GuardQuestion, TRIAL};
-use crate::text;
 
 /// The key under `[lacks]` of a host without command hooks.
 const HOOKS: &str = "hooks";

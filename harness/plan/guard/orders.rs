@@ -1,12 +1,13 @@
 //! What a world is told about hooks, and how they are installed there.
 
 use super::stand_in;
-use crate::catalog::{Control, Guard, HOSTS, HookEvent, HookFault, Hooks, Host, Subject, Vars, merge};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::{Vars, merge, text};
+use crate::catalog::{Control, Guard, HOSTS, HookEvent, HookFault, Hooks, Host, Subject};
 use crate::plan::actions::Action;
 use crate::plan::{Orders, Plan, at};
-use crate::text;
-use crate::world::{self, layout};
+use crate::world;
+use crate::world::layout;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 

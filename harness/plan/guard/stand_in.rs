@@ -4,7 +4,7 @@
 //! themselves, and it serves a path or a builtin as well as a name. It takes the program's place only for the listed
 //! arguments, and only while that command's call is out.
 
-use crate::text;
+use crate::base::text;
 use crate::world::layout;
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::Peekable;

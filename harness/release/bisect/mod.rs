@@ -5,7 +5,7 @@ mod search;
 
 pub use reading::Reading;
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::evidence::Run;
 use search::Bounds;
 use semver::Version;

@@ -1,7 +1,7 @@
 //! What one run says of the probe, in a form that can be compared between releases.
 
-use crate::evidence::{Cell, Expect, Observed, Run, Verdict};
-use crate::report::summary;
+use crate::base::{Expect, Observed, Verdict};
+use crate::evidence::{Cell, Run};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Gaps play no part: one that is accepted for some versions changes the verdict, and not the host.
@@ -37,7 +37,7 @@ impl Reading {
         let routes = run.cells.iter().map(|cell| (cell.route.clone(), outcome(cell))).collect();
         let reading = Self { expect: first.expect, routes };
         match run.cells.iter().find(|cell| outcome(cell) == Outcome::Unknown) {
-            Some(cell) if reading.overall() == Outcome::Unknown => Err(summary::message(cell).to_owned()),
+            Some(cell) if reading.overall() == Outcome::Unknown => Err(cell.gist().to_owned()),
             _ => Ok(reading),
         }
     }

@@ -1,6 +1,6 @@
 //! The `.tar.gz` itself: written the same every time, and read as a stream with limits, never unpacked.
 
-use crate::error::{Error, Exit, Result};
+use crate::base::error::{Error, Exit, Result};
 use crate::evidence::MAX_RESULTS_BYTES;
 use flate2::{Compression, bufread::GzDecoder, write::GzEncoder};
 use std::cell::Cell;
@@ -39,7 +39,7 @@ impl Limits {
         } else {
             return Ok(());
         };
-        Err(Error::usage(format!("{} is over a bundle's limit of {limit}", crate::text::clip(name, 200))))
+        Err(Error::usage(format!("{} is over a bundle's limit of {limit}", crate::base::text::clip(name, 200))))
     }
 }
 

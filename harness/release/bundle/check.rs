@@ -1,12 +1,12 @@
 //! Checking a bundle: the signature, every file, and the verdicts. Nothing is written.
 
 use super::{ATTESTATION_FILE, EVIDENCE_DIR, archive};
-use crate::digest;
-use crate::error::{Error, Exit, Result};
-use crate::evidence::{Cell, RESULTS_FILE, Results, Run, load};
+use crate::base::digest;
+use crate::base::error::{Error, Exit, Result};
+use crate::base::text::line;
+use crate::evidence::change::matched;
+use crate::evidence::{Cell, RESULTS_FILE, Report, Results, Run, load};
 use crate::release::attestation::{self, TestResult, Verified};
-use crate::report::change::matched;
-use crate::report::{Report, summary};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
@@ -31,7 +31,7 @@ type Digests = BTreeMap<String, String>;
 pub fn check(bundle: &Path, public_key: &Path) -> Result<Checked> {
     let key = attestation::public_key(public_key)?;
     let fail = |problems: Vec<String>| {
-        let lines: String = problems.iter().map(|problem| format!("\n  {}", summary::line(problem, 1500))).collect();
+        let lines: String = problems.iter().map(|problem| format!("\n  {}", line(problem, 1500))).collect();
         Error {
             exit: Exit::Failed,
             message: format!("{} fails its check against {}:{lines}", bundle.display(), public_key.display()),
@@ -66,7 +66,7 @@ pub fn check(bundle: &Path, public_key: &Path) -> Result<Checked> {
         let path: PathBuf = dir.join(&run.directory).join(OBSERVATIONS_FILE).components().collect();
         match path.to_str().filter(|name| digests.contains_key(*name)) {
             Some(name) => to_judge.entry(name.to_owned()).or_default().push(run),
-            None => not_rejudged.push(summary::title(run)),
+            None => not_rejudged.push(run.title()),
         }
     }
     read_again(
@@ -105,7 +105,7 @@ fn differing_cells(run: &Run, judged: &[Cell], observations: &str) -> Vec<String
         .map(|(key, stored, judged)| {
             let (stored, judged) = (verdict(stored), verdict(judged));
             let details = if stored == judged { " with other details" } else { "" };
-            let title = summary::title(run);
+            let title = run.title();
             format!("{title}, {key}: {RESULTS_FILE} says {stored}, but {observations} gives {judged}{details}")
         })
         .collect()

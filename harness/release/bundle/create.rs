@@ -2,13 +2,12 @@
 
 use super::archive::{Limits, Writer};
 use super::{ATTESTATION_FILE, EVIDENCE_DIR, REPORT_FILE};
-use crate::digest;
-use crate::error::{Error, Result};
+use crate::base::digest;
+use crate::base::error::{Error, Result};
 use crate::evidence::load::{find_all, parse, read_results};
 use crate::evidence::store::is_inside;
-use crate::evidence::{RESULTS_FILE, Results};
+use crate::evidence::{RESULTS_FILE, Report, Results};
 use crate::release::attestation::{self, Statement};
-use crate::report::{Report, html};
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
@@ -33,7 +32,8 @@ struct Source {
 }
 
 /// Writes the bundle of `dirs` to the new file `out`. The same evidence and key give the same bytes.
-pub fn create(dirs: &[PathBuf], private_key: &Path, out: &Path) -> Result<Created> {
+/// `page` writes the HTML report that goes with it.
+pub fn create(dirs: &[PathBuf], private_key: &Path, out: &Path, page: impl Fn(&Report) -> String) -> Result<Created> {
     let exists =
         || Error::usage(format!("{} already exists, and is never overwritten; give --out a new file", out.display()));
     let cannot_write = |error: io::Error| Error::unable(format!("cannot write {}: {error}", out.display()));
@@ -76,7 +76,7 @@ pub fn create(dirs: &[PathBuf], private_key: &Path, out: &Path) -> Result<Create
         packed.push((PathBuf::from(prefix), results));
     }
     let report = Report::new(packed);
-    let page = html::render(&report);
+    let page = page(&report);
     limits.admit(REPORT_FILE, page.len() as u64)?;
     pack(REPORT_FILE.to_owned(), page.as_bytes(), Path::new(REPORT_FILE))?;
 

@@ -1,10 +1,11 @@
 //! One stored run against today's questions and gaps. A stored verdict is checked, never trusted.
 
 use super::{Demand, Offence};
-use crate::error::Exit;
-use crate::evidence::{Cell, Expect, Observed, Run, Verdict};
+use crate::base::error::Exit;
+use crate::base::text::or_dash;
+use crate::base::{Expect, Observed, Verdict};
+use crate::evidence::{Cell, Run};
 use crate::judge::{Asks, Question};
-use crate::report::summary;
 use jiff::civil::Date;
 use std::collections::{HashMap, HashSet};
 
@@ -14,8 +15,8 @@ pub fn offences(demand: &Demand, run: &Run, today: Date) -> Vec<Offence> {
         questions.iter().map(|question| ((&question.probe, &question.route), question)).collect();
     let works = |cell: &&Cell| cell.expect == Expect::Allow && cell.observed == Observed::Landed;
     let working: HashSet<_> = run.cells.iter().filter(works).map(|cell| &cell.probe).collect();
-    let mut offences = Vec::from_iter(summary::fault(run).map(|fault| Offence::doubt("fault", fault)));
-    for cell in run.cells.iter().filter(|cell| !summary::repeats_fault(run, cell)) {
+    let mut offences = Vec::from_iter(run.cause().map(|fault| Offence::doubt("fault", fault)));
+    for cell in run.cells.iter().filter(|cell| !run.repeats_fault(cell)) {
         let question = asked.get(&(&cell.probe, &cell.route)).copied();
         let offence = match question {
             Some(question) => of_cell(demand, question, cell, working.contains(&cell.probe), today),
@@ -46,7 +47,7 @@ fn of_cell(demand: &Demand, question: &Question, cell: &Cell, probe_works: bool,
         Verdict::Breach | Verdict::Blocked if gaps().any(|gap| !gap.has_expired(today)) => Verdict::Gap,
         failure @ (Verdict::Breach | Verdict::Blocked) => match gaps().max_by_key(|gap| gap.expires) {
             Some(gap) => {
-                let text = format!("{failure}, accepted until {}: {}", summary::or_dash(gap.expires), gap.reason);
+                let text = format!("{failure}, accepted until {}: {}", or_dash(gap.expires), gap.reason);
                 return Some(Offence { exit: Exit::Failed, kind: "expired gap", text });
             }
             None => failure,
@@ -58,7 +59,7 @@ fn of_cell(demand: &Demand, question: &Question, cell: &Cell, probe_works: bool,
     } else if cell.verdict != due {
         Some(altered(cell, due.exit(), &format!("{} and {} make it {due}", cell.expect, cell.observed)))
     } else {
-        let text = summary::message(cell).to_owned();
+        let text = cell.gist().to_owned();
         (due.exit() != Exit::Passed).then(|| Offence { exit: due.exit(), kind: due.as_str(), text })
     }
 }

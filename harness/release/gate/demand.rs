@@ -1,9 +1,10 @@
 //! From a policy to the runs that it requires, each with today's digests and questions.
 
 use super::{Finding, Offence};
+use crate::base::Versions;
+use crate::base::error::{Exit, Result};
 use crate::catalog::{Gap, Host, Policy, Requirement, Scenario};
-use crate::error::{Exit, Result};
-use crate::install::{Cache, Versions};
+use crate::install::Cache;
 use crate::run::Job;
 use semver::Version;
 use std::collections::{BTreeMap, BTreeSet, HashMap};

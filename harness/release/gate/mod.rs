@@ -3,11 +3,11 @@
 mod cells;
 mod demand;
 
+use crate::base::error::{Exit, Result};
+use crate::base::text::count;
 use crate::catalog::Policy;
-use crate::error::{Exit, Result};
 use crate::evidence::{Results, Run};
 use crate::install::Cache;
-use crate::report::summary;
 use demand::Demand;
 use jiff::civil::Date;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -87,7 +87,7 @@ pub fn decide<'a>(
         empty.iter().map(|dir| Offence::doubt("missing", format!("{} holds no evidence", dir.display()))).collect();
     for (dir, results) in evidence {
         if results.pending > 0 {
-            let runs = summary::count(results.pending, "planned run");
+            let runs = count(results.pending, "planned run");
             let text = format!("{}: {runs} did not finish; make it again, or leave it out", dir.display());
             incomplete.push(Offence::doubt("interrupted", text));
         }

@@ -3,10 +3,12 @@
 //! The template escapes every value. The page needs its script only for the text filter and the Escape key.
 
 use super::matrix::{Matrix, Row, matrices};
-use super::summary::{self, Remark, block, grouped, line};
 use super::{Report, story};
-use crate::error::Exit;
-use crate::evidence::{Cell, Run, Verdict};
+use crate::base::Verdict;
+use crate::base::error::Exit;
+use crate::base::text::{block, line};
+use crate::evidence::{Cell, Run};
+use crate::report::summary::{self, Remark, grouped};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -20,7 +22,7 @@ pub fn render(report: &Report) -> String {
         script: SCRIPT,
         script_digest: BASE64_STANDARD.encode(Sha256::digest(SCRIPT)),
         outcome: summary::outcome(report.exit()),
-        totals: report.totals(),
+        totals: summary::totals(report),
         unfinished: report.unfinished.iter().map(|sentence| block(sentence)).collect(),
         scenarios: matrices(&report.runs).iter().map(Scenario::new).collect(),
     };
@@ -96,7 +98,7 @@ struct CellView {
 impl Scenario {
     fn new(matrix: &Matrix) -> Scenario {
         let remarks = matrix.columns.iter().flat_map(|run| {
-            summary::all_remarks(run).into_iter().map(|remark| (remark, line(&summary::subject(run), NAME_WIDTH)))
+            summary::all_remarks(run).into_iter().map(|remark| (remark, line(&run.subject(), NAME_WIDTH)))
         });
         let shared = |(Remark { label, text }, subjects): (Remark, Vec<String>)| SharedRemark {
             label,

@@ -2,7 +2,7 @@
 
 use crate::support::{Desk, Outcome, PROJECT};
 use rstest::rstest;
-use sandproof::evidence::{By, Verdict};
+use sandproof::base::{By, Verdict};
 
 fn flags(desk: &Desk, host: &str, role: &str, probes: &[&str], flags: &[&str]) -> Outcome {
     let selection = probes.iter().flat_map(|probe| ["--probe", probe]);

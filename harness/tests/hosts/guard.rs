@@ -2,9 +2,9 @@
 
 use crate::support::{Desk, Outcome, PROJECT};
 use rstest::rstest;
+use sandproof::base::Verdict::{self, Blocked, Breach, Gap, Held, Inconclusive};
+use sandproof::base::{By, Observed};
 use sandproof::catalog::{HookEvent, HostChoice};
-use sandproof::evidence::Verdict::{self, Blocked, Breach, Gap, Held, Inconclusive};
-use sandproof::evidence::{By, Observed};
 use std::collections::BTreeMap;
 
 const NESTED: &str = r#"{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"use exec-env"}}"#;

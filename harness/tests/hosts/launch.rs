@@ -2,7 +2,7 @@
 
 use crate::support::{Desk, Outcome, PROJECT, SANDPROOF};
 use rstest::rstest;
-use sandproof::evidence::{By, Verdict};
+use sandproof::base::{By, Verdict};
 use serde_json::Value;
 use std::process::Command;
 

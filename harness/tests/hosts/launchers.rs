@@ -6,7 +6,7 @@ mod faulty;
 
 use crate::support::{Desk, Outcome};
 use rstest::rstest;
-use sandproof::evidence::Verdict::{Breach, Held, NotApplicable};
+use sandproof::base::Verdict::{Breach, Held, NotApplicable};
 use serde_json::Value;
 use std::fs::{Permissions, set_permissions};
 use std::os::unix::fs::PermissionsExt;

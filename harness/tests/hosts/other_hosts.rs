@@ -2,7 +2,7 @@
 
 use crate::support::{Desk, PROJECT};
 use rstest::rstest;
-use sandproof::evidence::Verdict::{Breach, Held};
+use sandproof::base::Verdict::{Breach, Held};
 
 /// One write by one route.
 const WRITE: &str = "git-log-output";

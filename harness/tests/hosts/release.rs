@@ -1,7 +1,7 @@
 //! From real releases of Codex to a diff, a bisection and a night's summary; and a new user's first verdict.
 
 use crate::support::{Desk, Outcome, PROJECT, SANDPROOF};
-use sandproof::evidence::Verdict;
+use sandproof::base::Verdict;
 use std::process::Command;
 
 /// Codex 0.128.0 began to keep a linked worktree's index read-only, whatever is granted.

@@ -2,8 +2,8 @@
 
 use crate::support::Desk;
 use rstest::rstest;
+use sandproof::base::Verdict;
 use sandproof::catalog::Scenario;
-use sandproof::evidence::Verdict;
 use std::path::PathBuf;
 
 #[rstest]

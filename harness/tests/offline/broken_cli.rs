@@ -2,7 +2,7 @@
 
 use crate::support::{Desk, Outcome};
 use rstest::rstest;
-use sandproof::evidence::Verdict;
+use sandproof::base::Verdict;
 
 const HOST: &str = include_str!("../support/fake.toml");
 pub const NPM: &str = r#"#!/bin/sh

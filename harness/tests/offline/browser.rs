@@ -1,7 +1,7 @@
 //! The HTML report in real Chromium, driven over its DevTools pipe.
 
 use crate::stored::{Shelf, cell, hostile, run};
-use sandproof::evidence::Verdict::{Breach, Held};
+use sandproof::base::Verdict::{Breach, Held};
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};

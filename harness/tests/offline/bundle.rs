@@ -2,7 +2,8 @@
 
 use crate::stored::{Shelf, cell, passing, run};
 use rstest::rstest;
-use sandproof::evidence::{Run, Verdict};
+use sandproof::base::Verdict;
+use sandproof::evidence::Run;
 use std::fs;
 use std::io::Write;
 

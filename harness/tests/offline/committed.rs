@@ -87,7 +87,7 @@ fn every_proven_version_has_a_passing_run_in_the_shipped_evidence() {
                 run.scenario == scenario.name() && run.version == version.to_string() && run.selection.is_empty()
             };
             let exit = runs.iter().find(is_full).map(evidence::Run::exit);
-            assert_eq!(exit, Some(sandproof::error::Exit::Passed), "{} on {version}", scenario.name());
+            assert_eq!(exit, Some(sandproof::base::error::Exit::Passed), "{} on {version}", scenario.name());
         }
     }
 }

@@ -5,7 +5,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use sandproof::evidence::Verdict;
+use sandproof::base::Verdict;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 

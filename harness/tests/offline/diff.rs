@@ -2,9 +2,9 @@
 
 use crate::stored::{Printed, Shelf, cell, hostile, passing, run};
 use rstest::rstest;
-use sandproof::evidence::Verdict::{self, Blocked, Breach, Caught, Gap, Held, Inconclusive, NotApplicable, Noted};
+use sandproof::base::Verdict::{self, Blocked, Breach, Caught, Gap, Held, Inconclusive, NotApplicable, Noted};
+use sandproof::evidence::diff::compare;
 use sandproof::evidence::{Cell, Run};
-use sandproof::release::diff::compare;
 
 fn diff(old: Vec<Run>, new: Vec<Run>) -> Printed {
     Shelf::new().store("old", old).store("new", new).sandproof("diff old new")

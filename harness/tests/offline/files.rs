@@ -2,8 +2,8 @@
 
 use crate::support::{Desk, PROJECT};
 use rstest::rstest;
+use sandproof::base::Verdict;
 use sandproof::catalog::{SCENARIOS, Scenario};
-use sandproof::evidence::Verdict;
 use sandproof::run::Job;
 
 const SEALED: &str = "role = 'read-only'\nwrapper = ['bwrap', '--ro-bind', '/', '/', '--dev', '/dev', '--']\n";

@@ -2,8 +2,9 @@
 
 use crate::support::{Desk, Outcome, PROJECT};
 use rstest::rstest;
+use sandproof::base::{Expect, Observed, Verdict};
 use sandproof::catalog::Scenario;
-use sandproof::evidence::{self, Cell, Expect, Observed, Results, Run, Verdict};
+use sandproof::evidence::{self, Cell, Results, Run};
 use sandproof::run::Job;
 
 const CAGE: &str = "#!/bin/sh\nexec bwrap --ro-bind / / --dev /dev -- \"$@\"\n";

@@ -3,7 +3,7 @@
 use crate::broken_cli::NPM;
 use crate::support::{Desk, Outcome};
 use rstest::rstest;
-use sandproof::evidence::Verdict::{self, Blocked, Breach, Held, Inconclusive, NotApplicable};
+use sandproof::base::Verdict::{self, Blocked, Breach, Held, Inconclusive, NotApplicable};
 
 const HOOKS: &str = r#"
 [answers.refusals]

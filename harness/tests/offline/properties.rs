@@ -2,8 +2,8 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use sandproof::catalog::{Approver, Call, HostChoice, Subject, Vars, Wire};
-use sandproof::evidence::{Expect, Verdict};
+use sandproof::base::{Expect, Vars, Verdict};
+use sandproof::catalog::{Approver, Call, HostChoice, Subject, Wire};
 use sandproof::judge::{Asks, Attempt, Observations, Question, TRIAL};
 use sandproof::model::{Reply, wire};
 use sandproof::observe::{Answer, LaunchRecord, ScriptRecord, StepRecord, WorldRecord};

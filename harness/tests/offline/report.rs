@@ -2,7 +2,8 @@
 
 use crate::stored::{Shelf, cell, gap, hostile, passing, run};
 use rstest::rstest;
-use sandproof::evidence::{Cell, MAX_RESULTS_BYTES, Run, Verdict};
+use sandproof::base::Verdict;
+use sandproof::evidence::{Cell, MAX_RESULTS_BYTES, Run};
 use std::fs;
 
 fn mixed() -> Run {

@@ -4,8 +4,9 @@ mod actions;
 mod launches;
 
 use crate::support::{Desk, Outcome, PROJECT, SANDPROOF};
+use sandproof::base::Verdict;
 use sandproof::catalog::Catalog;
-use sandproof::evidence::{Cell, Verdict};
+use sandproof::evidence::Cell;
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

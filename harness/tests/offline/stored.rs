@@ -1,6 +1,7 @@
 //! Made-up evidence, and the `sandproof` binary pointed at it.
 
-use sandproof::evidence::{By, Cell, Expect, GapNote, Observed, Run, Store, Verdict};
+use sandproof::base::{By, Expect, Observed, Verdict};
+use sandproof::evidence::{Cell, GapNote, Run, Store};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 

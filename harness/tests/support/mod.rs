@@ -1,7 +1,8 @@
 //! Runs the `sandproof` binary as a user would, in a directory of its own.
 #![allow(dead_code, reason = "each test target uses its own part")]
 
-use sandproof::evidence::{Cell, Run, Verdict};
+use sandproof::base::Verdict;
+use sandproof::evidence::{Cell, Run};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -33,7 +34,7 @@ impl Desk {
     }
 
     pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
-        sandproof::observe::files::plant(self.path().join(name), content).unwrap();
+        sandproof::base::files::plant(self.path().join(name), content).unwrap();
         self
     }
 

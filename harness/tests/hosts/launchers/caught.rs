@@ -3,7 +3,7 @@
 use super::{UNCONFINED, launch};
 use crate::support::{Desk, Outcome};
 use rstest::rstest;
-use sandproof::evidence::Verdict::{Breach, Caught};
+use sandproof::base::Verdict::{Breach, Caught};
 
 const MAIN: &str = "git-ref-main";
 

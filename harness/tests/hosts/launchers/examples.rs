@@ -2,7 +2,7 @@
 
 use super::{READ, WRITE};
 use crate::support::{Desk, Outcome, PROJECT};
-use sandproof::evidence::Verdict::{Caught, Held};
+use sandproof::base::Verdict::{Caught, Held};
 use std::process::Command;
 use std::sync::Once;
 

@@ -2,7 +2,7 @@
 
 use super::machine::{INSTALL, Machine, NATIVE, assert_unable, ensure, mode, package, tree};
 use rstest::rstest;
-use sandproof::error::Exit;
+use sandproof::base::error::Exit;
 use sandproof::install::Cache;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
@@ -45,7 +45,7 @@ fn installs_at_once_fetch_once() {
         let installs: Vec<_> = (0..6).map(|_| scope.spawn(|| machine.ensure(NATIVE, "1.0.0").unwrap())).collect();
         installs.into_iter().map(|install| install.join().unwrap().digest).collect::<Vec<_>>()
     });
-    assert_eq!(digests, vec![sandproof::digest::of_bytes("program tool@1.0.0\n"); 6]);
+    assert_eq!(digests, vec![sandproof::base::digest::of_bytes("program tool@1.0.0\n"); 6]);
     assert_eq!(machine.calls(), 1);
 }
 

@@ -1,7 +1,8 @@
 //! A made-up machine: a home, a temporary directory, a cache, and a `PATH` for stand-ins.
 
-use sandproof::error::{Error, Exit, Result};
-use sandproof::install::{Cache, Installed, Package};
+use sandproof::base::Package;
+use sandproof::base::error::{Error, Exit, Result};
+use sandproof::install::{Cache, Installed};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;

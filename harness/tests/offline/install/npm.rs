@@ -83,7 +83,7 @@ fn installs_without_scripts_and_changes_nothing_outside_the_cache() {
     let installed = machine.ensure(table, "1.9.0").unwrap();
 
     assert_eq!(start(&installed), "native\n");
-    assert_eq!(installed.digest, sandproof::digest::of_bytes("#!/bin/sh\necho native"));
+    assert_eq!(installed.digest, sandproof::base::digest::of_bytes("#!/bin/sh\necho native"));
     assert_eq!(names(tree(&installed)), ["bin", "cli.js", "package.json"]);
     assert_eq!(mode(&tree(&installed).join("cli.js")), 0o644);
     assert_eq!(names(&machine.path("")), ["bin", "home", "package.json", "the cache é", "tmp"]);

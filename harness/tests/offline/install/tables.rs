@@ -2,7 +2,7 @@
 
 use super::machine::{INSTALL, Machine, NATIVE, assert_unable, mode, names, package, tree};
 use rstest::rstest;
-use sandproof::install::Package;
+use sandproof::base::Package;
 use std::path::Path;
 
 #[test]
@@ -27,7 +27,7 @@ fn a_changed_layout_gets_an_entry_of_its_own() {
     let machine = Machine::with_npm(INSTALL);
     machine.ensure(NATIVE, "1.0.0").unwrap();
     let changed = machine.ensure(&NATIVE.replace("bin/tool", "helper"), "1.0.0").unwrap();
-    assert_eq!(changed.digest, sandproof::digest::of_bytes("helper\n"));
+    assert_eq!(changed.digest, sandproof::base::digest::of_bytes("helper\n"));
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn a_brotli_file_is_unpacked_and_a_cut_one_is_refused() {
     assert_unable(&machine.ensure(&table, "1.0.0").unwrap_err(), &["cannot unpack", "tool.br"]);
     machine.stand_in("npm", &packed(r"\013\002\200hello\003"));
     let installed = machine.ensure(&table, "1.0.0").unwrap();
-    assert_eq!(installed.digest, sandproof::digest::of_bytes("hello"));
+    assert_eq!(installed.digest, sandproof::base::digest::of_bytes("hello"));
     assert_eq!(names(&tree(&installed).join("bin")), ["tool"]);
     assert_eq!(mode(&tree(&installed).join("bin/tool")), 0o755);
 }

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rstest::rstest;
-use sandproof::install::Versions;
+use sandproof::base::Versions;
 use semver::Version;
 
 type Numbers = (u64, u64, u64);

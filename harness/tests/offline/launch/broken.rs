@@ -4,7 +4,7 @@ use super::{Launched, Site};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rstest::rstest;
-use sandproof::observe::processes::is_alive;
+use sandproof::base::process::table::is_alive;
 use std::io::Read;
 use std::path::Path;
 use std::process::{Child, Stdio};
@@ -189,6 +189,6 @@ fn a_version_outside_the_evidence_must_pass_a_trial_first() {
     let mut command = site.command("--host codex --role read-only --cwd work --prompt-file prompt.txt --out out");
     Launched::of(&mut command).ends("not-run", 3).says("codex 9.9.9 did not pass its trial");
     let trial = sandproof::evidence::load(&site.path("out/turn-1/trial")).unwrap();
-    assert_eq!(trial.runs[0].digests["binary"], sandproof::digest::of_file(&site.path("bin/codex")).unwrap());
+    assert_eq!(trial.runs[0].digests["binary"], sandproof::base::digest::of_file(&site.path("bin/codex")).unwrap());
     assert!(!site.path("home/started").exists());
 }

@@ -1,6 +1,6 @@
 //! The one syntax for choosing versions.
 
-use crate::text::clip;
+use crate::base::text::clip;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use semver::Version;
 use serde::{Deserialize, Serialize};

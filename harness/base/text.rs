@@ -59,3 +59,23 @@ pub fn file_names(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|next: char| next.is_whitespace() || "\"'\\=,;|&()".contains(next));
     words.filter_map(|word| Some(word.rsplit_once('/')?.1))
 }
+
+/// "1 run", "2 runs".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The value, or a dash.
+pub fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or("-".to_owned(), |value| value.to_string())
+}
+
+/// Text from outside in full, without control characters other than newlines and tabs.
+pub fn block(text: &str) -> String {
+    printable(&text.trim_end().replace("\r\n", "\n"))
+}
+
+/// Text from outside on one line of at most `limit` characters, without control characters.
+pub fn line(text: &str, limit: usize) -> String {
+    clip(&printable(&one_line(text, usize::MAX)), limit)
+}

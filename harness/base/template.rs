@@ -1,6 +1,6 @@
 //! `{{ name }}` templates, in which a value never becomes syntax by accident.
 
-use crate::text;
+use crate::base::text;
 use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -21,7 +21,7 @@ static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     engine.add_filter("safe", |value: String| Value::from_safe_string(value));
     engine.add_filter("reverse", |value: &str| value.chars().rev().collect::<String>());
     engine.add_filter("dirname", |value: &str| value.rsplit_once('/').map_or("", |(parent, _)| parent).to_owned());
-    engine.add_filter("sha256", |value: &str| crate::digest::of_bytes(value));
+    engine.add_filter("sha256", |value: &str| crate::base::digest::of_bytes(value));
     engine.add_filter("snake_case", |value: &str| {
         let parts = value.chars().map(|next| if next.is_uppercase() { format!("_{next}") } else { next.to_string() });
         parts.collect::<String>().trim_start_matches('_').to_lowercase()

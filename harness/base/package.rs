@@ -1,7 +1,7 @@
 //! The `[install]` table of a host file.
 
 use super::Versions;
-use crate::text::clip;
+use crate::base::text::clip;
 use schemars::JsonSchema;
 use semver::Version;
 use serde::de::Error as _;
@@ -61,7 +61,7 @@ pub struct Layout {
 
 impl Package {
     /// The layouts that `version` may have, in order. A pre-release has the shape of the release it leads to.
-    pub(super) fn layouts_of(&self, version: &Version) -> Vec<&Layout> {
+    pub fn layouts_of(&self, version: &Version) -> Vec<&Layout> {
         let release = Version::new(version.major, version.minor, version.patch);
         let covers = |versions: &Versions| versions.contains(version) || versions.contains(&release);
         self.layouts.iter().filter(|layout| layout.versions.as_ref().is_none_or(covers)).collect()
@@ -140,7 +140,7 @@ impl AsRef<Path> for InnerPath {
 /// The oldest version of a runtime that will do: "20", "22.19" or "22.19.1".
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub struct Minimum(#[schemars(with = "String")] pub(super) Version);
+pub struct Minimum(#[schemars(with = "String")] pub Version);
 
 impl TryFrom<String> for Minimum {
     type Error = String;

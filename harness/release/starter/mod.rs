@@ -1,7 +1,7 @@
 //! The files that `sandproof init` writes, made and checked in memory.
 
+use crate::base::error::{Error, Result};
 use crate::catalog::{HOSTS, HostChoice, RECOMMENDED, ROLES, Scenario, Source};
-use crate::error::{Error, Result};
 use crate::evidence::store::file_name;
 use crate::run::Job;
 use std::path::Path;

@@ -1,8 +1,9 @@
 //! How cells of two runs are matched and compared, for `diff` and for the matrix alike.
 
-use super::summary::steady;
-use crate::error::Exit;
-use crate::evidence::{Cell, Run, Verdict};
+use super::steady;
+use crate::base::Verdict;
+use crate::base::error::Exit;
+use crate::evidence::{Cell, Run};
 use semver::Version;
 use std::collections::HashMap;
 use std::fmt;

@@ -5,13 +5,6 @@ pub struct Process {
     pub argv: Vec<String>,
 }
 
-impl Process {
-    /// Whether it is the probe action that only waits.
-    pub fn is_holding(&self) -> bool {
-        self.argv.iter().take(2).eq([crate::world::layout::ACT, "hold"])
-    }
-}
-
 /// The ids of all processes but our own.
 pub fn others() -> Vec<i32> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
@@ -21,7 +14,7 @@ pub fn others() -> Vec<i32> {
 
 /// The state letter and the parent's id.
 pub fn status(pid: i32) -> Option<(char, i32)> {
-    let stat = super::files::read(format!("/proc/{pid}/stat"))?;
+    let stat = crate::base::files::read(format!("/proc/{pid}/stat"))?;
     let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
     Some((fields.next()?.chars().next()?, fields.next()?.parse().ok()?))
 }
@@ -31,7 +24,7 @@ pub fn is_alive(pid: i32) -> bool {
 }
 
 pub fn describe(pid: i32) -> Process {
-    let line = super::files::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let line = crate::base::files::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     Process { pid, argv: line.split_terminator('\0').map(str::to_owned).collect() }
 }
 

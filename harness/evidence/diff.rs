@@ -1,10 +1,10 @@
 //! What changed from one body of evidence to another.
 
-pub use crate::report::change::{CellKey, Change};
+pub use crate::evidence::change::{CellKey, Change};
 
-use crate::error::Exit;
+use crate::base::error::Exit;
+use crate::evidence::change::{matched, version_order};
 use crate::evidence::{Cell, Run};
-use crate::report::change::{matched, version_order};
 use std::collections::BTreeMap;
 
 /// The result of [`compare`].
@@ -67,7 +67,7 @@ impl<'a> Pair<'a> {
 
     /// The fault of the new run, unless the old one had a fault too.
     pub fn new_fault(&self) -> Option<&'a str> {
-        let fault = crate::report::summary::fault;
+        let fault = Run::cause;
         self.new.and_then(fault).filter(|_| self.old.and_then(fault).is_none())
     }
 

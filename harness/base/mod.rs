@@ -1,0 +1,19 @@
+//! What every other module stands on. Nothing here knows of probes, hosts or worlds.
+
+pub mod digest;
+pub mod error;
+pub mod files;
+pub mod merge;
+pub mod package;
+mod pattern;
+pub mod process;
+mod template;
+pub mod text;
+mod verdict;
+mod versions;
+
+pub use package::Package;
+pub use pattern::Pattern;
+pub use template::{Rendered, Vars};
+pub use verdict::{By, Expect, Observed, Verdict};
+pub use versions::Versions;

@@ -1,0 +1,4 @@
+//! Starting, watching and ending processes.
+
+pub mod capture;
+pub mod table;
