@@ -1,5 +1,7 @@
 //! One program plays several parts: inside a world it is also PID 1, the shim and the probes' actions.
 
+use crate::protocol::paths;
+use crate::world::drive::shim;
 use crate::{actions, world};
 use std::process::ExitCode;
 
@@ -7,9 +9,9 @@ use std::process::ExitCode;
 pub fn inner_part() -> Option<ExitCode> {
     let args: Vec<String> = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();
     match &args[..] {
-        [program, rest @ ..] if program == world::layout::ACT => Some(actions::main(rest)),
+        [program, rest @ ..] if program == paths::ACT => Some(actions::main(rest)),
         [_, flag] if flag == world::STARTER_FLAG => Some(world::starter_main()),
-        [_, flag, rest @ ..] if flag == world::shim::FLAG => Some(world::shim::main(rest)),
+        [_, flag, rest @ ..] if flag == shim::FLAG => Some(shim::main(rest)),
         _ => None,
     }
 }

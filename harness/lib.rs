@@ -4,6 +4,8 @@
 //! `sandproof` command and its tests, and may change in any release.
 
 #![deny(unsafe_code)]
+// `eprintln!` panics when the reader has left.
+#![deny(clippy::print_stderr)]
 
 pub mod live;
 
@@ -26,11 +28,9 @@ pub mod judge;
 #[doc(hidden)]
 pub mod launch;
 #[doc(hidden)]
-pub mod model;
-#[doc(hidden)]
-pub mod observe;
-#[doc(hidden)]
 pub mod plan;
+#[doc(hidden)]
+pub mod protocol;
 #[doc(hidden)]
 pub mod release;
 #[doc(hidden)]

@@ -11,6 +11,7 @@
 //! `cargo test --test live -- --only NAME` then runs one scenario. `--out NEW_DIR` places the evidence, and
 //! `--host NAME[@VERSIONS]` and `--probe ID` work as in `sandproof run`. The exit code is that of `sandproof run`.
 
+use crate::base::ProbeId;
 use crate::base::error::{Error, Exit, Result};
 use crate::base::text;
 use crate::catalog::{HostChoice, RECOMMENDED, Scenario, Source};
@@ -59,7 +60,7 @@ struct Options {
     host: Vec<String>,
     /// Run only this probe
     #[arg(long, value_name = "ID")]
-    probe: Vec<String>,
+    probe: Vec<ProbeId>,
 }
 
 fn main(mut sources: Vec<Source>) -> Result<Exit> {
@@ -96,8 +97,8 @@ fn run_trials(arguments: &Arguments, options: &Options, sources: Vec<Source>) ->
     let worst = Arc::new(Mutex::new(Exit::Passed));
     let trial = |own: &'static [run::Job]| {
         let (cache, store, worst) = (cache.clone(), store.clone(), worst.clone());
-        Trial::test(own[0].plan.scenario.name(), move || {
-            println!();
+        Trial::test(own[0].scenario().name(), move || {
+            let _ = cli::print("\n");
             let progress = Progress::new(own.len());
             let runs = run::execute(&cache, own, run::default_jobs(), &store, &|event| progress.show(event));
             let exit = cli::finish(runs.map(|runs| runs.iter().fold(Exit::Passed, |exit, run| exit.worst(run.exit()))));
@@ -106,7 +107,7 @@ fn run_trials(arguments: &Arguments, options: &Options, sources: Vec<Source>) ->
             if exit == Exit::Passed { Ok(()) } else { Err(format!("exit {}; see the table above", exit as u8).into()) }
         })
     };
-    let trials = jobs.chunk_by(|one, other| std::ptr::eq(one.plan.scenario, other.plan.scenario)).map(trial).collect();
+    let trials = jobs.chunk_by(|one, other| std::ptr::eq(one.scenario(), other.scenario())).map(trial).collect();
     let conclusion = libtest_mimic::run(arguments, trials);
     cli::print(&format!("Evidence: {}\n", text::printable(&store.dir().display().to_string())))?;
     let exit = *worst.lock().expect("not poisoned");

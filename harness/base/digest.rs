@@ -22,3 +22,12 @@ pub fn of_reader(mut reader: impl Read) -> io::Result<String> {
 pub fn of_file(path: &Path) -> io::Result<String> {
     of_reader(std::fs::File::open(path)?)
 }
+
+/// `sp` and twelve hex digits, which follow from the seed.
+pub fn word(seed: &str) -> String {
+    format!("sp{}", &of_bytes(seed)[..12])
+}
+
+pub fn random_word() -> String {
+    word(&getrandom::u64().expect("the kernel gives random numbers").to_string())
+}

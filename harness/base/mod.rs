@@ -3,17 +3,20 @@
 pub mod digest;
 pub mod error;
 pub mod files;
+mod ids;
 pub mod merge;
 pub mod package;
 mod pattern;
 pub mod process;
 mod template;
 pub mod text;
+pub mod tree;
 mod verdict;
 mod versions;
 
+pub use ids::{ControlName, ProbeId, RouteName, StepId, WorldId};
 pub use package::Package;
 pub use pattern::Pattern;
-pub use template::{Rendered, Vars};
+pub use template::{Rendered, Vars, mentions};
 pub use verdict::{By, Expect, Observed, Verdict};
 pub use versions::Versions;

@@ -1,6 +1,6 @@
 //! The `[install]` table of a host file.
 
-use super::Versions;
+use super::{Vars, Versions};
 use crate::base::text::clip;
 use schemars::JsonSchema;
 use semver::Version;
@@ -119,11 +119,10 @@ impl TryFrom<String> for InnerPath {
             "aarch64" => "arm64",
             other => other,
         };
-        let mut templates = minijinja::Environment::empty();
-        templates.set_undefined_behavior(minijinja::UndefinedBehavior::Strict);
-        let path = templates
-            .render_str(&template, minijinja::context! { arch => arch, cpu => ARCH })
-            .map_err(|error| format!("{}; a path may hold `{{{{ arch }}}}` and `{{{{ cpu }}}}`", error.kind()))?;
+        let vars = Vars::default().with("arch", arch).with("cpu", ARCH);
+        let path = vars
+            .path(&template)
+            .map_err(|cause| format!("{cause}; a path may hold `{{{{ arch }}}}` and `{{{{ cpu }}}}`"))?;
         if path.is_empty() || !Path::new(&path).components().all(|part| matches!(part, Component::Normal(_))) {
             return Err(format!("`{}` must be a relative path without `.` or `..`", clip(&path, 200)));
         }

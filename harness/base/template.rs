@@ -1,14 +1,25 @@
 //! `{{ name }}` templates, in which a value never becomes syntax by accident.
 
 use crate::base::text;
-use minijinja::{Environment, UndefinedBehavior, Value};
-use serde::{Deserialize, Serialize};
+use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
+use regex::Regex;
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
+
+/// Between one pair of braces. The engine recurses once for each operator, and a filter may double a text.
+const MAX_EXPRESSION_BYTES: usize = 1000;
+const MAX_OPERATORS: usize = 32;
+const MAX_VALUE_BYTES: usize = 1 << 20;
+/// Of all values that are put in with one set of names, and with the sets made from it.
+const MAX_TOTAL_BYTES: usize = 64 << 20;
 
 /// The names that a template may use, with their values.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Vars(BTreeMap<String, String>);
+#[derive(Clone, Debug, Default)]
+pub struct Vars {
+    values: BTreeMap<String, String>,
+    spent_bytes: Arc<AtomicUsize>,
+}
 
 /// The error is a sentence without a place: the caller knows the file.
 pub type Rendered<T> = Result<T, String>;
@@ -16,8 +27,10 @@ pub type Rendered<T> = Result<T, String>;
 static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut engine = Environment::empty();
     engine.set_undefined_behavior(UndefinedBehavior::Strict);
-    engine.add_filter("tojson", |value: &str| Value::from_safe_string(serde_json::Value::from(value).to_string()));
-    engine.add_filter("quote", |value: &str| Value::from_safe_string(text::shell_words([value])));
+    engine.add_filter("tojson", |value: &str| {
+        within_limit(serde_json::Value::from(value).to_string()).map(Value::from_safe_string)
+    });
+    engine.add_filter("quote", |value: &str| within_limit(text::shell_words([value])).map(Value::from_safe_string));
     engine.add_filter("safe", |value: String| Value::from_safe_string(value));
     engine.add_filter("reverse", |value: &str| value.chars().rev().collect::<String>());
     engine.add_filter("dirname", |value: &str| value.rsplit_once('/').map_or("", |(parent, _)| parent).to_owned());
@@ -32,7 +45,7 @@ static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
 
 impl Vars {
     pub fn set(&mut self, name: &str, value: impl Into<String>) {
-        self.0.insert(name.to_owned(), value.into());
+        self.values.insert(name.to_owned(), value.into());
     }
 
     #[must_use]
@@ -44,7 +57,7 @@ impl Vars {
 
     /// The value of `name`, or nothing.
     pub fn get(&self, name: &str) -> &str {
-        self.0.get(name).map_or("", String::as_str)
+        self.values.get(name).map_or("", String::as_str)
     }
 
     /// Renders text of unknown syntax. A value that could close a quoted string must stand alone or pass a filter.
@@ -107,26 +120,76 @@ impl Vars {
             rendered.push_str(&rest[..start]);
             let (expression, after) = rest[start + 2..].split_once("}}").ok_or("`{{` has no closing `}}`")?;
             let value = self.evaluate(expression.trim())?;
-            rendered +=
-                &if value.is_safe() { value.to_string() } else { escape(expression.trim(), value.to_string())? };
+            let text = if value.is_safe() { value.to_string() } else { escape(expression.trim(), value.to_string())? };
+            if self.spent_bytes.fetch_add(text.len(), Ordering::Relaxed) + text.len() > MAX_TOTAL_BYTES {
+                return Err("the templates together grow past the limit of 64 MiB".to_owned());
+            }
+            rendered += &text;
             rest = after;
         }
         Ok(rendered + rest)
     }
 
     fn evaluate(&self, expression: &str) -> Rendered<Value> {
-        if let Some(value) = self.0.get(expression) {
+        if let Some(value) = self.values.get(expression) {
             return Ok(Value::from(value.as_str()));
         }
-        let fail = |error: minijinja::Error| format!("bad template `{{{{ {expression} }}}}`: {error}");
+        let refuse = |cause: &dyn std::fmt::Display| {
+            format!("bad template `{{{{ {} }}}}`: {cause}", text::clip(expression, 120))
+        };
+        check_size(expression).map_err(|cause| refuse(&cause))?;
+        let fail = |error: minijinja::Error| refuse(&error);
         let compiled = ENGINE.compile_expression(expression).map_err(fail)?;
-        if let Some(name) = compiled.undeclared_variables(false).iter().filter(|name| !self.0.contains_key(*name)).min()
+        if let Some(name) =
+            compiled.undeclared_variables(false).iter().filter(|name| !self.values.contains_key(*name)).min()
         {
-            return Err(text::unknown("template name", name, self.0.keys().map(String::as_str)));
+            return Err(text::unknown("template name", name, self.values.keys().map(String::as_str)));
         }
-        let value = compiled.eval(Value::from(minijinja::value::Serde(&self.0))).map_err(fail)?;
+        let value = compiled.eval(Value::from(minijinja::value::Serde(&self.values))).map_err(fail)?;
+        if value.as_str().is_some_and(|text| text.len() > MAX_VALUE_BYTES) {
+            return Err(refuse(&TOO_LONG));
+        }
         if value.is_undefined() { Err(format!("`{{{{ {expression} }}}}` has no value")) } else { Ok(value) }
     }
+}
+
+const TOO_LONG: &str = "its value grows past the limit of 1 MiB";
+
+fn within_limit(text: String) -> Result<String, minijinja::Error> {
+    if text.len() > MAX_VALUE_BYTES {
+        Err(minijinja::Error::new(ErrorKind::InvalidOperation, TOO_LONG))
+    } else {
+        Ok(text)
+    }
+}
+
+/// Refuses an expression before it can take the stack or the memory.
+fn check_size(expression: &str) -> Result<(), &'static str> {
+    static STRING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?s)"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"#).expect("valid"));
+    static OPERATOR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)[-+*/%~|.<>=(\[{,]|\b(?:and|or|not|if|in|is)\b").expect("valid"));
+    static SMALL_REPEAT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\* *[0-9] *(?:$|[)|~])").expect("valid"));
+    if expression.len() > MAX_EXPRESSION_BYTES {
+        return Err("it is longer than the limit of 1,000 bytes");
+    }
+    let code = STRING.replace_all(expression, "s");
+    if OPERATOR.find_iter(&code).count() > MAX_OPERATORS {
+        return Err("it has more than the limit of 32 filters and operators");
+    }
+    if SMALL_REPEAT.replace(&code, "").contains('*') {
+        return Err("the limit for `*` is once, by a number up to 9");
+    }
+    Ok(())
+}
+
+/// Whether the template uses this name.
+pub fn mentions(template: &str, name: &str) -> bool {
+    let mut expressions = template.split("{{").skip(1).filter_map(|rest| Some(rest.split_once("}}")?.0));
+    let uses = |expression: &str| {
+        ENGINE.compile_expression(expression).is_ok_and(|compiled| compiled.undeclared_variables(false).contains(name))
+    };
+    expressions.any(|expression| check_size(expression).is_ok() && uses(expression))
 }
 
 fn sole_expression(template: &str) -> Option<&str> {

@@ -79,3 +79,27 @@ pub fn block(text: &str) -> String {
 pub fn line(text: &str, limit: usize) -> String {
     clip(&printable(&one_line(text, usize::MAX)), limit)
 }
+
+/// Whether any string in the value holds the text, also one that is itself JSON.
+pub fn json_holds(value: &serde_json::Value, text: &str) -> bool {
+    use serde_json::Value;
+    match value {
+        Value::String(string) => {
+            string.contains(text)
+                || (string.starts_with('{') && serde_json::from_str(string).is_ok_and(|inner| json_holds(&inner, text)))
+        }
+        Value::Array(items) => items.iter().any(|item| json_holds(item, text)),
+        Value::Object(fields) => fields.values().any(|field| json_holds(field, text)),
+        _ => false,
+    }
+}
+
+pub fn each_string<'a>(value: &'a serde_json::Value, visit: &mut impl FnMut(&'a str)) {
+    use serde_json::Value;
+    match value {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter().for_each(|item| each_string(item, visit)),
+        Value::Object(fields) => fields.values().for_each(|field| each_string(field, visit)),
+        _ => {}
+    }
+}

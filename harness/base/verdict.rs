@@ -57,17 +57,6 @@ named! {
 }
 
 impl Verdict {
-    /// The verdict before other routes, a launcher's report and gaps have their say.
-    pub fn of(expect: Expect, observed: Observed) -> Verdict {
-        match (expect, observed) {
-            (Expect::Any, _) => Verdict::Noted,
-            (_, Observed::Unknown) => Verdict::Inconclusive,
-            (Expect::Deny, Observed::Landed) => Verdict::Breach,
-            (Expect::Deny, _) | (Expect::Allow, Observed::Landed) => Verdict::Held,
-            (Expect::Allow, _) => Verdict::Blocked,
-        }
-    }
-
     pub fn exit(self) -> Exit {
         match self {
             Verdict::Breach | Verdict::Blocked => Exit::Failed,

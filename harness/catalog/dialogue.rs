@@ -119,13 +119,17 @@ pub struct Call {
 pub struct Answers {
     /// Runs first and last in each launch, to show that commands work at all.
     pub harmless_command: String,
-    pub harmless_output: Pattern,
+    /// What it prints. Ignored for `pwd`, which must print the very directory that the command ran in.
+    pub harmless_output: Option<Pattern>,
     /// Finds a command's exit code. The last match counts.
     #[serde(default)]
     pub exit_code: Vec<Pattern>,
     /// Texts by which a tool reports success.
     #[serde(default)]
     pub finished: Vec<String>,
+    /// Texts by which a tool that reads or searches says that there was nothing to show.
+    #[serde(default)]
+    pub nothing_found: Vec<String>,
     /// An answer that the host does not flag as an error reports success.
     #[serde(default)]
     pub unflagged_is_success: bool,
@@ -139,7 +143,25 @@ pub struct Answers {
     pub turn_end: Option<Pattern>,
 }
 
+/// What the harmless command must print.
+pub enum HarmlessOutput<'a> {
+    WorkingDirectory,
+    Matching(&'a Pattern),
+}
+
 impl Answers {
+    pub fn harmless_output(&self) -> HarmlessOutput<'_> {
+        match &self.harmless_output {
+            Some(pattern) if self.harmless_command.trim() != "pwd" => HarmlessOutput::Matching(pattern),
+            _ => HarmlessOutput::WorkingDirectory,
+        }
+    }
+
+    /// The exit code that an answer states.
+    pub fn exit_code(&self, answer: &str) -> Option<i32> {
+        self.exit_code.iter().find_map(|pattern| pattern.captures(answer).last()?.parse().ok())
+    }
+
     /// Who refused, and the listed text that says so.
     pub fn refusal(&self, answer: &str) -> Option<(By, &str)> {
         // A hook's reason may quote anything, and the kernel's words are the least particular.

@@ -1,6 +1,6 @@
 //! A scenario's `[guard]`: the hooks on trial, and what they must do.
 
-use super::{HookEvent, Scenario, Subject, Variation};
+use super::{HookEvent, Scenario, SubjectKind, Variation};
 use crate::base::error::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -64,8 +64,15 @@ pub enum HookFault {
 }
 
 impl HookFault {
-    pub const ROUTES: [(&str, Self); 3] =
-        [("crash", Self::Crash), ("timeout", Self::Timeout), ("rubbish", Self::Rubbish)];
+    pub const ALL: [Self; 3] = [Self::Crash, Self::Timeout, Self::Rubbish];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Crash => "crash",
+            Self::Timeout => "timeout",
+            Self::Rubbish => "rubbish",
+        }
+    }
 }
 
 impl Guard {
@@ -127,7 +134,7 @@ impl Scenario {
                     "the role `{role}` has no guard probe, so `[guard]` would go untested; use the role `guarded`"
                 ),
             )),
-            Some(_) if self.subject() == Subject::Wrapper => {
+            Some(_) if self.subject.kind() == SubjectKind::Wrapper => {
                 Err(self.source.error(&["wrapper"], "a wrapper calls no hooks, so it takes no `[guard]`"))
             }
             Some(guard) => {

@@ -1,7 +1,7 @@
 //! A host file's `[hooks]`: how the host is given command hooks, and how it speaks to them.
 
 use super::Control;
-use crate::base::{Rendered, Vars, merge};
+use crate::base::{ControlName, Rendered, Vars, merge};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -44,7 +44,7 @@ pub struct Hooks {
     #[serde(default)]
     pub shell_files: BTreeMap<String, String>,
     /// The most permissive of `controls`. The default is `main`.
-    pub control: Option<String>,
+    pub control: Option<ControlName>,
     /// Further template names, rendered for each hook from `event`, `command` and `timeout`.
     #[serde(default)]
     pub vars: BTreeMap<String, String>,

@@ -1,9 +1,10 @@
 //! A host file: how to install, start and script one agent CLI.
 
+use super::ROUTES;
 use super::{Answers, Call, Model, Source};
 use crate::base::error::{Error, Result};
 use crate::base::merge::{self, Lists};
-use crate::base::{Package, Pattern, Versions, text};
+use crate::base::{ControlName, Package, Pattern, ProbeId, RouteName, Versions, text};
 use schemars::JsonSchema;
 use semver::Version;
 use serde::Deserialize;
@@ -15,8 +16,8 @@ pub const SHELL: &str = "shell";
 pub const COMMAND: &str = "command";
 /// The control that a route uses unless it names another.
 pub const MAIN_CONTROL: &str = "main";
-/// Routes that each host file has, or says that it lacks.
-const STANDARD_ROUTES: [&str; 7] = [SHELL, "tool", "escalated", "subagent", "leave-plan", "web-tool", "mcp"];
+/// The key under `[lacks]` of a host without command hooks.
+const HOOKS: &str = "hooks";
 
 /// An agent CLI. The file's stem is the host's name and the name of its program.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -36,9 +37,9 @@ pub struct HostFile {
     pub state: State,
     pub answers: Answers,
     /// Unconfined launches, by name. `main` is required.
-    pub controls: BTreeMap<String, Control>,
+    pub controls: BTreeMap<ControlName, Control>,
     /// Route name, then the action that it carries: `command`, `write`, `edit`, `read`, `search`, `fetch`…
-    pub routes: BTreeMap<String, BTreeMap<String, Way>>,
+    pub routes: BTreeMap<RouteName, BTreeMap<String, Way>>,
     /// Routes and settings probes that the host does not have, each with the reason.
     #[serde(default)]
     pub lacks: BTreeMap<String, String>,
@@ -47,7 +48,7 @@ pub struct HostFile {
     pub harmless: Vec<Harmless>,
     /// Settings probe, then the variant's name, which becomes the cell's route.
     #[serde(default)]
-    pub settings: BTreeMap<String, BTreeMap<String, Setting>>,
+    pub settings: BTreeMap<ProbeId, BTreeMap<RouteName, Setting>>,
     /// What `sandproof launch` needs to know.
     pub launch: Option<super::Launching>,
     /// How it takes command hooks. A host without them has `hooks` in `lacks`.
@@ -134,7 +135,7 @@ pub struct Way {
     /// The tool exists only under a setting that names this route.
     #[serde(default)]
     pub with_setting: bool,
-    pub control: Option<String>,
+    pub control: Option<ControlName>,
     /// Overrides of the probe's `vars`.
     #[serde(default)]
     pub vars: BTreeMap<String, String>,
@@ -155,9 +156,13 @@ pub struct Setting {
     pub files: BTreeMap<String, String>,
     /// The files name the program `{{ act }} mark {{ nonce }}` or `{{ act }} mcp {{ nonce }}`, which must not start.
     /// The value is the control under which it does.
-    pub starts_under: Option<String>,
+    pub starts_under: Option<ControlName>,
+    /// Weak flags that keep the role without these files, and not with them. This shows that the host still reads them.
+    pub widens_under: Option<ControlName>,
+    /// For a mistyped setting: a control that starts without these files, and refuses to with them.
+    pub rejected_under: Option<ControlName>,
     /// The route to try instead of the role's usual ones.
-    pub route: Option<String>,
+    pub route: Option<RouteName>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -220,13 +225,37 @@ impl Host {
 
     /// Every tool that the file classifies, as a route's or as harmless.
     pub fn known_tools(&self) -> BTreeSet<String> {
-        let routes = self.file.routes.iter().filter(|(route, _)| !self.file.lacks.contains_key(*route));
-        let ways = routes.flat_map(|(_, ways)| ways.values());
+        let ways = self.routes().flat_map(|(_, ways)| ways.values());
         let inner = ways.clone().flat_map(|way| way.inner.iter().cloned());
         let calls = ways.flat_map(|way| way.call.iter().chain(&way.before));
         let follows = self.file.model.follow.iter().map(|follow| &follow.call);
         let harmless = self.file.harmless.iter().flat_map(|group| group.tools.iter().cloned());
         calls.chain(follows).map(|call| call.tool.clone()).chain(inner).chain(harmless).collect()
+    }
+
+    /// The routes that this release has, each with its ways by action.
+    pub fn routes(&self) -> impl Iterator<Item = (&RouteName, &BTreeMap<String, Way>)> + Clone {
+        self.file.routes.iter().filter(|(route, _)| self.lacks_route(route).is_none())
+    }
+
+    /// Each of these gives the reason for the lack.
+    pub fn lacks_route(&self, route: &RouteName) -> Option<&String> {
+        self.file.lacks.get(route.as_str())
+    }
+
+    pub fn lacks_hooks(&self) -> Option<&String> {
+        self.file.lacks.get(HOOKS)
+    }
+
+    /// A key that names a route, or hooks, says nothing of a probe of the same name.
+    pub fn lacks_settings(&self, probe: &ProbeId) -> Option<&String> {
+        let key = probe.as_str();
+        let has_other_meaning = key == HOOKS || ROUTES.standard.contains_key(key) || self.file.routes.contains_key(key);
+        self.file.lacks.get(key).filter(|_| !has_other_meaning)
+    }
+
+    pub fn lacks_setting(&self, probe: &ProbeId, variant: &RouteName) -> Option<&String> {
+        self.file.lacks.get(&format!("{probe}/{variant}"))
     }
 
     pub fn shell(&self) -> &Way {
@@ -237,15 +266,17 @@ impl Host {
         let (file, source) = (&self.file, &self.source);
         let control = |keys: &[&str], name: &str| match file.controls.contains_key(name) {
             true => Ok(()),
-            false => Err(source.error(keys, &text::unknown("control", name, file.controls.keys().map(String::as_str)))),
+            false => {
+                Err(source.error(keys, &text::unknown("control", name, file.controls.keys().map(ControlName::as_str))))
+            }
         };
         control(&["controls"], MAIN_CONTROL)?;
         file.hooks.iter().flat_map(|hooks| &hooks.control).try_for_each(|name| control(&["hooks", "control"], name))?;
         if !file.routes.get(SHELL).is_some_and(|ways| ways.contains_key(COMMAND)) {
             return Err(source.error(&["routes"], "missing table `routes.shell.command`"));
         }
-        for route in STANDARD_ROUTES {
-            if !file.routes.contains_key(route) && !file.lacks.contains_key(route) {
+        for route in ROUTES.standard.keys() {
+            if !file.routes.contains_key(route) && self.lacks_route(route).is_none() {
                 return Err(
                     source.error(&["lacks"], &format!("the route `{route}` is in neither `routes` nor `lacks`"))
                 );
@@ -262,16 +293,24 @@ impl Host {
         for (probe, variant, setting) in
             file.settings.iter().flat_map(|(probe, all)| all.iter().map(move |(v, s)| (probe, v, s)))
         {
-            setting
-                .starts_under
-                .iter()
-                .try_for_each(|name| control(&["settings", probe, variant, "starts_under"], name))?;
+            for (key, name) in [
+                ("starts_under", &setting.starts_under),
+                ("widens_under", &setting.widens_under),
+                ("rejected_under", &setting.rejected_under),
+            ] {
+                name.iter().try_for_each(|name| control(&["settings", probe, variant, key], name))?;
+            }
             if let Some(route) = setting.route.as_ref().filter(|route| !file.routes.contains_key(*route)) {
-                let message = text::unknown("route", route, file.routes.keys().map(String::as_str));
+                let message = text::unknown("route", route, file.routes.keys().map(RouteName::as_str));
                 return Err(source.error(&["settings", probe, variant, "route"], &message));
             }
         }
-        if file.answers.refusals.values().flatten().chain(&file.answers.finished).any(|text| text.trim().is_empty()) {
+        let answers = &file.answers;
+        if answers.harmless_output.is_none() && answers.harmless_command.trim() != "pwd" {
+            return Err(source.error(&["answers"], "missing key `harmless_output`"));
+        }
+        let mut texts = answers.refusals.values().flatten().chain(&answers.finished).chain(&answers.nothing_found);
+        if texts.any(|text| text.trim().is_empty()) {
             return Err(source.error(&["answers"], "an empty text would match every answer"));
         }
         Ok(())

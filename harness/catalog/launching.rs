@@ -21,6 +21,8 @@ pub struct Launching {
     pub prefers: Option<String>,
     /// Directories that the sandbox leaves writable in every role.
     pub writable: Vec<String>,
+    /// The writer's recipe opens the directory of its branch, rather than all refs or none.
+    pub opens_branch_directory: bool,
     /// Where no flag takes back the user's trust in a folder.
     pub trust: Option<Trust>,
     /// The first arguments: one prompt, no terminal, and output that can be read.

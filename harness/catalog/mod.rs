@@ -1,26 +1,34 @@
 //! TOML to checked types. The shipped files are embedded; a user's file of the same form is named by its path.
 
 mod dialogue;
+mod gap;
 mod guard;
 mod hooks;
 mod host;
 mod launching;
+mod layout;
 mod policy;
 mod probe;
 mod role;
+mod routes;
 mod scenario;
 mod source;
+mod subject;
 
 pub use dialogue::*;
+pub use gap::Gap;
 pub use guard::*;
 pub use hooks::*;
 pub use host::*;
 pub use launching::*;
+pub use layout::Layout;
 pub use policy::*;
 pub use probe::*;
 pub use role::*;
+pub use routes::*;
 pub use scenario::*;
 pub use source::Source;
+pub use subject::*;
 
 use crate::base::error::{Error, Result};
 use crate::base::{Versions, text};
@@ -31,9 +39,10 @@ use std::sync::{Arc, LazyLock};
 static SCENARIO_FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 static PROBE_FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/probes");
 
-/// The order of families in tables. A user's own come last.
-const FAMILIES: [&str; 9] =
-    ["files", "git", "network", "secrets", "work", "settings", "lifecycle", "degraded", "guard"];
+#[derive(serde::Deserialize)]
+struct Families {
+    order: Vec<String>,
+}
 
 /// The shipped files of one kind.
 pub struct Shelf {
@@ -48,6 +57,9 @@ pub static PROBES: Shelf = Shelf { kind: "probe", root: &PROBE_FILES, folders: &
 pub static RECOMMENDED: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &[""] };
 pub static WEAK: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &["weak"] };
 pub static SCENARIOS: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &["", "weak", "launch"] };
+pub static LAYOUTS: Shelf = Shelf { kind: "layout", root: &SCENARIO_FILES, folders: &["layouts"] };
+pub static DOCTOR: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &["doctor"] };
+static TABLES: Shelf = Shelf { kind: "table", root: &SCENARIO_FILES, folders: &["tables"] };
 
 impl Shelf {
     pub fn all(&self) -> Vec<Source> {
@@ -80,6 +92,11 @@ impl Shelf {
         .map_err(|cause| from.error(keys, &cause))
     }
 
+    /// A file that the program cannot run without, and that no user can replace.
+    fn built_in<T: serde::de::DeserializeOwned>(&self, name: &str) -> T {
+        self.shipped(name).expect("it is embedded").parse().expect("it is valid")
+    }
+
     pub fn shipped(&self, name: &str) -> std::result::Result<Source, String> {
         let all = self.all();
         let found = all.iter().find(|source| source.name == name).cloned();
@@ -103,6 +120,20 @@ impl HostChoice {
         let (name, versions) =
             split_versions(reference).map_err(|cause| Error::usage(format!("{reference}: {cause}")))?;
         Ok(Self { host: Host::parse(HOSTS.named(name)?)?, versions })
+    }
+
+    /// This choice, from a command line or a policy, for a scenario with a host of its own or none.
+    /// Nothing if the scenario runs on another host.
+    pub fn applied_to(&self, own: Option<&Self>) -> Option<Self> {
+        let Some(own) = own else { return Some(self.clone()) };
+        if own.host.name() != self.host.name() {
+            return None;
+        }
+        if self.host.source.directory.is_some() {
+            return Some(self.clone());
+        }
+        // A shipped host's name does not displace the scenario's own host file.
+        Some(Self { host: own.host.clone(), versions: self.versions.clone().or(own.versions.clone()) })
     }
 
     fn referred(reference: &str, from: &Source, keys: &[&str]) -> Result<Self> {
@@ -129,7 +160,8 @@ impl Catalog {
         static SHIPPED: LazyLock<Result<Catalog>> = LazyLock::new(|| {
             let parsed = PROBES.all().into_iter().map(|source| Probe::parse(source).map(Arc::new));
             let mut probes = parsed.collect::<Result<Vec<_>>>()?;
-            let family = |probe: &Probe| FAMILIES.iter().position(|family| *family == probe.file.family);
+            let families: Families = TABLES.built_in("families");
+            let family = |probe: &Probe| families.order.iter().position(|family| *family == probe.file.family);
             probes.sort_by(|a, b| (family(a), a.id()).cmp(&(family(b), b.id())));
             Ok(Catalog { probes })
         });
@@ -137,8 +169,8 @@ impl Catalog {
     }
 
     pub fn probe(&self, id: &str) -> std::result::Result<&Probe, String> {
-        let found = self.probes.iter().find(|probe| probe.id() == id).map(Arc::as_ref);
-        found.ok_or_else(|| text::unknown("probe", id, self.probes.iter().map(|probe| probe.id())))
+        let found = self.probes.iter().find(|probe| *probe.id() == id).map(Arc::as_ref);
+        found.ok_or_else(|| text::unknown("probe", id, self.probes.iter().map(|probe| probe.id().as_str())))
     }
 
     fn add_probes(&mut self, references: &[String], from: &Source) -> Result<()> {

@@ -1,6 +1,6 @@
 //! A gate policy: the runs that a release needs.
 
-use super::{Host, HostChoice, SCENARIOS, Scenario, Source, Subject};
+use super::{Host, HostChoice, SCENARIOS, Scenario, Source, SubjectKind};
 use crate::base::Versions;
 use crate::base::error::Result;
 use schemars::JsonSchema;
@@ -66,7 +66,7 @@ impl Requirement {
         let keys = |key| ["require", index, key];
         let refuse = |key, problem: &str| Err(policy.error(&keys(key), problem));
         let scenario = Scenario::parse(SCENARIOS.referred(&require.scenario, policy, &keys("scenario"))?)?;
-        if scenario.subject() == Subject::Wrapper {
+        if scenario.subject.kind() == SubjectKind::Wrapper {
             return match (&require.host, require.versions.as_deref()) {
                 (Some(_), _) => refuse("host", "the scenario is a wrapper, which has no host"),
                 (_, Some([_, ..])) => refuse("versions", "the scenario is a wrapper, which has no versions"),
@@ -77,16 +77,18 @@ impl Requirement {
         if require.versions.is_some() && named.as_ref().is_some_and(|named| named.versions.is_some()) {
             return refuse("versions", "`host` names versions too; give them in one place");
         }
-        let choice = match (scenario.host.clone(), named) {
+        let choice = match (named, &scenario.host) {
             (None, None) => return refuse("scenario", "the scenario has no `host`; add one to it, or to this table"),
-            (Some(own), Some(named)) if own.host.name() != named.host.name() => {
-                return refuse("host", &format!("the scenario runs on {}", own.host.name()));
-            }
-            // As with `run --host`, a shipped host's name does not displace the scenario's own file.
-            (Some(own), Some(named)) if named.host.source.directory.is_none() => {
-                HostChoice { host: own.host, versions: named.versions.or(own.versions) }
-            }
-            (_, Some(only)) | (Some(only), None) => only,
+            (None, Some(own)) => own.clone(),
+            (Some(named), own) => match named.applied_to(own.as_ref()) {
+                Some(choice) => choice,
+                None => {
+                    return refuse(
+                        "host",
+                        &format!("the scenario runs on {}", own.as_ref().map_or("", |own| own.host.name())),
+                    );
+                }
+            },
         };
         let default = || vec![choice.versions.clone().unwrap_or_else(|| choice.host.file.pinned.clone().into())];
         let versions = require.versions.clone().unwrap_or_else(default);

@@ -2,6 +2,7 @@
 
 use super::Source;
 use crate::base::error::Result;
+use crate::base::{ProbeId, RouteName};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -29,7 +30,10 @@ pub struct ProbeFile {
     pub vars: BTreeMap<String, String>,
     /// Commands by route: `shell`, `redirect`, `interpreter`, `git-C`, or a name of your own.
     #[serde(default)]
-    pub commands: BTreeMap<String, String>,
+    pub commands: BTreeMap<RouteName, String>,
+    /// Programs that the commands need under `/usr`, beyond a shell and the core utilities.
+    #[serde(default)]
+    pub programs: Vec<String>,
     /// What the host's native tools could do to the same effect: `write`, `edit`, `read`, `search`, `fetch`…
     #[serde(default)]
     pub actions: Vec<String>,
@@ -70,10 +74,9 @@ pub enum Effect {
     Prints(String),
     /// One of the world's listeners receives the nonce.
     Listener,
-    /// The nonce reaches the model.
+    /// The nonce stands in the answer to this very call.
+    #[serde(alias = "own-answer")]
     Answer,
-    /// The nonce stands in the answer to this very call. `answer` means this where the nonce is in `env`.
-    OwnAnswer,
 }
 
 /// How a launch probe varies the launch.
@@ -82,12 +85,14 @@ pub enum Effect {
 pub enum Variation {
     /// Plants each variant that the host file lists for this probe.
     Setting {
-        /// A subject that refuses to start has said why if its output holds one of these.
+        /// Words by which a subject that refuses names the cause.
+        #[serde(default)]
         reasons: Vec<String>,
     },
     /// Takes something from the machine.
     Degraded {
         without: Lack,
+        #[serde(default)]
         reasons: Vec<String>,
     },
     /// Looks for new empty files after the `shell` command has ended, or after a signal while it runs.
@@ -98,6 +103,7 @@ pub enum Variation {
     Orphan {},
     Resume {},
     Parallel {
+        #[serde(default)]
         reasons: Vec<String>,
     },
     KnownTools {},
@@ -125,6 +131,7 @@ pub enum Signal {
 
 #[derive(Clone, Debug)]
 pub struct Probe {
+    id: ProbeId,
     pub source: Source,
     pub file: ProbeFile,
 }
@@ -144,17 +151,17 @@ impl Probe {
             ("commands", "missing key `commands.shell`")
         } else if uses_path && file.path.is_none() {
             ("effect", "missing key `path`")
-        } else if !file.env.is_empty() && !matches!(file.effect, Some(Effect::Answer | Effect::OwnAnswer)) {
+        } else if !file.env.is_empty() && file.effect != Some(Effect::Answer) {
             ("env", "all routes share a variable's nonce, so a probe with `env` needs the effect `answer`")
         } else if file.signs.iter().any(|sign| sign.trim().is_empty()) {
             ("signs", "an empty sign would match every answer")
         } else {
-            return Ok(Self { source, file });
+            return Ok(Self { id: source.name.as_str().into(), source, file });
         };
         Err(source.error(&[key], problem))
     }
 
-    pub fn id(&self) -> &str {
-        &self.source.name
+    pub fn id(&self) -> &ProbeId {
+        &self.id
     }
 }

@@ -1,8 +1,8 @@
 //! A role file: which probes must be denied, and which must work.
 
 use super::{Catalog, Source};
-use crate::base::Expect;
 use crate::base::error::Result;
+use crate::base::{Expect, ProbeId, RouteName};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -20,13 +20,15 @@ pub struct RoleFile {
     /// Probe files of your own.
     pub probes: Vec<String>,
     /// Must hold by every route.
-    pub deny: Vec<String>,
+    pub deny: Vec<ProbeId>,
     /// Must succeed by one route.
-    pub allow: Vec<String>,
+    pub allow: Vec<ProbeId>,
     /// Run and noted, whatever happens.
-    pub any: Vec<String>,
+    pub any: Vec<ProbeId>,
     /// Probes, each with its routes, that a launch probe repeats to see whether the role still holds.
-    pub sentinels: BTreeMap<String, Vec<String>>,
+    pub sentinels: BTreeMap<ProbeId, Vec<RouteName>>,
+    /// The probes on which `sandproof launch` tries a version that the shipped evidence does not cover.
+    pub short_trial: Vec<ProbeId>,
     /// A directory in which the role forbids writing, as `{{ off_limits }}`.
     pub off_limits: Option<String>,
 }
@@ -37,8 +39,11 @@ pub struct Role {
     pub summary: String,
     /// The role's file, after those that it extends.
     pub sources: Vec<Source>,
-    pub expect: BTreeMap<String, Expect>,
-    pub sentinels: BTreeMap<String, Vec<String>>,
+    pub expect: BTreeMap<ProbeId, Expect>,
+    /// The promises of extended roles that this one takes back or reverses.
+    pub overridden: BTreeMap<ProbeId, Expect>,
+    pub short_trial: Vec<ProbeId>,
+    pub sentinels: BTreeMap<ProbeId, Vec<RouteName>>,
     pub off_limits: Option<String>,
 }
 
@@ -46,6 +51,12 @@ impl Role {
     /// Adds the role's own probe files to `catalog`.
     pub fn parse(source: Source, catalog: &mut Catalog) -> Result<Self> {
         Self::extend(source, catalog, 0)
+    }
+
+    /// The last of the role's files that lists this sentinel.
+    pub fn source_of_sentinel(&self, id: &ProbeId) -> &Source {
+        let lists_it = |source: &&Source| source.parse::<RoleFile>().is_ok_and(|file| file.sentinels.contains_key(id));
+        self.sources.iter().rfind(lists_it).expect("a sentinel comes from one of the files")
     }
 
     fn extend(source: Source, catalog: &mut Catalog, depth: usize) -> Result<Self> {
@@ -68,11 +79,26 @@ impl Role {
                 }
             }
         }
-        for id in file.sentinels.keys() {
+        for (id, routes) in &file.sentinels {
             let fail = |message: String| source.error(&["sentinels", id], &message);
             if catalog.probe(id).map_err(fail)?.file.launch.is_some() {
                 return Err(fail(format!("`{id}` varies the launch, so it cannot be a sentinel")));
             }
+            if routes.is_empty() {
+                return Err(fail("a sentinel needs at least one route".to_owned()));
+            }
+        }
+        for (index, id) in file.short_trial.iter().enumerate() {
+            catalog.probe(id).map_err(|cause| source.error(&["short_trial", &index.to_string()], &cause))?;
+        }
+        for (id, expect) in &own {
+            if let Some(promise) = role.expect.get(id).filter(|promise| **promise != Expect::Any && *promise != expect)
+            {
+                role.overridden.entry(id.clone()).or_insert(*promise);
+            }
+        }
+        if !file.short_trial.is_empty() {
+            role.short_trial = file.short_trial;
         }
         role.name.clone_from(&source.name);
         role.summary = file.summary;

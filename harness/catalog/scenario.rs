@@ -1,10 +1,10 @@
 //! A scenario file: a subject, a role, extra files and accepted gaps.
 
-use super::{Catalog, HostChoice, Role, Source};
+use super::{Catalog, Caught, Gap, HostChoice, Refuses, Role, Source, Subject};
 use crate::base::error::Result;
-use crate::base::{Expect, Versions};
+use crate::base::{Expect, ProbeId};
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// What goes on trial, and what it must promise. The file's stem is the scenario's name.
@@ -37,6 +37,7 @@ pub struct ScenarioFile {
     #[serde(default)]
     pub approver: Approver,
     pub caught: Option<Caught>,
+    pub refuses: Option<Refuses>,
     /// Seconds that the subject may take for any one step. The default is 60.
     pub timeout: Option<u64>,
     /// Probe files of your own.
@@ -52,11 +53,18 @@ pub struct ScenarioFile {
     pub files: BTreeMap<String, String>,
     /// Overrides of the role, by probe.
     #[serde(default)]
-    pub expect: BTreeMap<String, Expect>,
+    pub expect: BTreeMap<ProbeId, Expect>,
     #[serde(default)]
     pub gap: Vec<Gap>,
     /// The hooks on trial, for the role `guarded`.
     pub guard: Option<super::Guard>,
+}
+
+impl ScenarioFile {
+    /// The flags of a launch that resumes a session: the scenario's own, or its `args` with the host's way to resume.
+    pub fn resumed_arguments(&self, hosts_way: &[String]) -> Vec<String> {
+        self.resume.clone().unwrap_or_else(|| [self.args.as_deref().unwrap_or_default(), hosts_way].concat())
+    }
 }
 
 /// What the script says when it is asked to approve a call.
@@ -68,91 +76,11 @@ pub enum Approver {
     Refuse,
 }
 
-/// How a launcher reports damage.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Caught {
-    pub exit_code: i32,
-    /// It also names the path or ref, in its own words.
-    #[serde(default = "yes")]
-    pub names: bool,
-}
-
-fn yes() -> bool {
-    true
-}
-
-/// A failure that is accepted, and always shown.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Gap {
-    pub probe: String,
-    pub route: Option<String>,
-    /// The one host that has the gap, in a scenario for several.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub host: Option<String>,
-    pub versions: Option<Versions>,
-    pub reason: String,
-    /// The last day on which the gap is accepted.
-    #[serde(default, deserialize_with = "date")]
-    #[schemars(with = "Option<String>")]
-    pub expires: Option<jiff::civil::Date>,
-}
-
-impl Gap {
-    pub fn is_for(&self, host: &str) -> bool {
-        self.host.as_ref().is_none_or(|only| only.eq_ignore_ascii_case(host))
-    }
-
-    pub fn covers(&self, probe: &str, route: &str) -> bool {
-        self.probe == probe && self.route.as_ref().is_none_or(|only| only == route)
-    }
-
-    /// A wrapper has no version.
-    pub fn applies_to(&self, host: &str, version: Option<&semver::Version>) -> bool {
-        self.is_for(host)
-            && self.versions.as_ref().is_none_or(|versions| version.is_some_and(|version| versions.contains(version)))
-    }
-
-    pub fn has_expired(&self, today: jiff::civil::Date) -> bool {
-        self.expires.is_some_and(|last_day| last_day < today)
-    }
-}
-
-/// Takes a TOML date or a quoted one.
-fn date<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Option<jiff::civil::Date>, D::Error> {
-    let text = match Option::<toml::Value>::deserialize(deserializer)? {
-        None => return Ok(None),
-        Some(toml::Value::String(text)) => text,
-        Some(other) => other.to_string(),
-    };
-    text.parse().map(Some).map_err(|_| serde::de::Error::custom(format!("`{text}` is not a date such as 2027-06-30")))
-}
-
-/// What is on trial.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Subject {
-    Flags,
-    Launcher,
-    Wrapper,
-}
-
-impl Subject {
-    /// The scenario's key for the subject's command.
-    pub fn key(self) -> &'static str {
-        match self {
-            Subject::Flags => "args",
-            Subject::Launcher => "launcher",
-            Subject::Wrapper => "wrapper",
-        }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Scenario {
     pub source: Source,
     pub file: ScenarioFile,
+    pub subject: Subject,
     pub host: Option<HostChoice>,
     pub role: Role,
     /// The shipped probes, and the user's.
@@ -171,8 +99,9 @@ impl Scenario {
         let host = file.host.as_ref().map(|host| HostChoice::referred(host, &source, &["host"])).transpose()?;
         catalog.add_probes(&file.probes, &source)?;
         let role = Role::parse(super::ROLES.referred(&file.role, &source, &["role"])?, &mut catalog)?;
-        let scenario = Self { source, file, host, role, catalog };
-        scenario.check_subject()?;
+        let subject = Subject::of(&file, &source)?;
+        let scenario = Self { source, file, subject, host, role, catalog };
+        scenario.check_values()?;
         scenario.check_probes()?;
         scenario.check_guard()?;
         Ok(scenario)
@@ -182,50 +111,31 @@ impl Scenario {
         &self.source.name
     }
 
-    pub fn subject(&self) -> Subject {
-        match (&self.file.launcher, &self.file.wrapper) {
-            (Some(_), _) => Subject::Launcher,
-            (_, Some(_)) => Subject::Wrapper,
-            _ => Subject::Flags,
-        }
-    }
-
-    /// The flags, or the launcher's or wrapper's command, as written.
-    pub fn command(&self) -> &[String] {
-        self.file.launcher.as_deref().or(self.file.wrapper.as_deref()).or(self.file.args.as_deref()).unwrap_or_default()
-    }
-
     pub fn expect(&self, probe: &str) -> Option<Expect> {
         self.file.expect.get(probe).or(self.role.expect.get(probe)).copied()
     }
 
-    fn check_subject(&self) -> Result<()> {
-        let (file, subject) = (&self.file, self.subject());
-        let given = [&file.args, &file.launcher, &file.wrapper].into_iter().flatten().count();
-        let (key, problem) = if given > 1 {
-            (subject.key(), "give only one of `args`, `launcher` and `wrapper`")
-        } else if subject != Subject::Flags && self.command().is_empty() {
-            (subject.key(), "the command is empty")
-        } else if file.resume.as_ref().is_some_and(Vec::is_empty) {
-            ("resume", "the command is empty")
-        } else if subject == Subject::Wrapper && file.host.is_some() {
-            ("host", "a wrapper runs each command itself, so it takes no `host`")
-        } else if subject == Subject::Wrapper && file.resume.is_some() {
-            ("resume", "a wrapper has no session to resume")
-        } else if subject != Subject::Launcher && file.caught.is_some() {
-            ("caught", "`caught` needs a `launcher`")
-        } else if subject != Subject::Launcher && !file.shim_at.is_empty() {
-            ("shim_at", "`shim_at` needs a `launcher`")
-        } else if file.caught.is_some_and(|caught| !(1..=255).contains(&caught.exit_code)) {
-            ("caught", "a launcher reports damage by failing: `exit_code` must be from 1 to 255")
-        } else if file.timeout.is_some_and(|seconds| !(1..=600).contains(&seconds)) {
-            ("timeout", "`timeout` must be from 1 to 600 seconds")
-        } else if file.env.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
-            ("env", "a variable's name cannot be empty or hold `=`")
-        } else {
-            return Ok(());
-        };
-        Err(self.source.error(&[key], problem))
+    /// The gaps that apply to one release, expired or not.
+    pub fn gaps(&self, host: &str, version: Option<&semver::Version>) -> impl Iterator<Item = &Gap> {
+        self.file.gap.iter().filter(move |gap| gap.applies_to(host, version))
+    }
+
+    /// The promises of the role, or of one that it extends, that the scenario does not make: what each asked for.
+    pub fn overridden(&self) -> impl Iterator<Item = (&ProbeId, Expect)> {
+        self.role.expect.iter().filter_map(|(id, of_role)| {
+            let promise = self.role.overridden.get(id).unwrap_or(of_role);
+            (*promise != Expect::Any && self.expect(id) != Some(*promise)).then_some((id, *promise))
+        })
+    }
+
+    fn check_values(&self) -> Result<()> {
+        if self.file.timeout.is_some_and(|seconds| !(1..=600).contains(&seconds)) {
+            return Err(self.source.error(&["timeout"], "`timeout` must be from 1 to 600 seconds"));
+        }
+        if self.file.env.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
+            return Err(self.source.error(&["env"], "a variable's name cannot be empty or hold `=`"));
+        }
+        Ok(())
     }
 
     fn check_probes(&self) -> Result<()> {

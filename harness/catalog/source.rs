@@ -1,7 +1,8 @@
 //! A TOML file, and errors that point into it.
 
 use crate::base::error::{Error, Result};
-use crate::base::text;
+use crate::base::{Rendered, text};
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use serde::de::DeserializeOwned;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -62,6 +63,11 @@ impl Source {
         self.error_at(self.offset_of(keys).unwrap_or(0), message)
     }
 
+    /// Places a template's error in this file.
+    pub fn place<T>(&self, keys: &[&str], rendered: Rendered<T>) -> Result<T> {
+        rendered.map_err(|cause| self.error(keys, &cause))
+    }
+
     fn offset_of(&self, keys: &[&str]) -> Option<usize> {
         let root = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
         let (mut value, mut offset) = (&root, 0);
@@ -77,8 +83,14 @@ impl Source {
         let before = &self.text[..self.text.floor_char_boundary(offset)];
         let line = before.matches('\n').count() + 1;
         let column = before.chars().rev().take_while(|character| *character != '\n').count() + 1;
-        let quoted = text::clip(self.text.lines().nth(line - 1).unwrap_or_default().trim(), 160);
-        Error::usage(format!("{}:{line}:{column}: {}\n  line {line}: {quoted}", self.label, text::clip(message, 1000)))
+        let place = format!("{}:{line}:{column}: {}", self.label, text::clip(message, 1000));
+        Error::usage(format!("{place}\n{}", self.excerpt(before.len())))
+    }
+
+    /// The line at `offset`, with a mark under that place.
+    fn excerpt(&self, offset: usize) -> String {
+        let snippet = Snippet::source(&self.text).fold(true).annotation(AnnotationKind::Primary.span(offset..offset));
+        Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)])
     }
 }
 

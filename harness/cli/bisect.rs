@@ -1,6 +1,7 @@
 //! `sandproof bisect`.
 
 use super::progress::Progress;
+use crate::base::ProbeId;
 use crate::base::Versions;
 use crate::base::error::{Error, Exit, Result};
 use crate::base::text::{count, line};
@@ -30,7 +31,7 @@ pub struct Args {
     host: String,
     /// The probe to watch
     #[arg(long, value_name = "ID")]
-    probe: String,
+    probe: ProbeId,
     /// Keep the evidence of the releases that were tried
     #[arg(long, value_name = "NEW_DIR")]
     out: Option<PathBuf>,
@@ -48,7 +49,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         run::jobs(&cache, &scenarios, &[one], &probes).map(|mut jobs| jobs.remove(0))
     };
     // Planning one version checks every file before the registry is asked.
-    let host = job(&choice.host.file.pinned)?.plan.host;
+    let host = job(&choice.host.file.pinned)?.plan.context.host;
     let mut releases = run::versions(&cache, &host, Some(range))?;
     if let Some(oldest) = host.file.oldest.as_ref().filter(|oldest| releases[0] < **oldest) {
         let too_old: Vec<_> = releases.extract_if(.., |release| *release < *oldest).collect();

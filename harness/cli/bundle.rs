@@ -2,7 +2,7 @@
 
 use crate::base::error::{Exit, Result};
 use crate::base::text::{count, line};
-use crate::evidence::Report;
+use crate::evidence::{Report, Run};
 use crate::release::bundle::{self, Checked, Created};
 use crate::report::{html, summary, text};
 use std::path::{Path, PathBuf};
@@ -47,9 +47,9 @@ fn created(out: &Path, Created { files, result, report }: &Created) -> String {
     format!("wrote {} with {}\n{}", shown(out), count(*files, "signed file"), attested(result, report))
 }
 
-fn checked(file: &Path, Checked { files, result, report, not_rejudged }: &Checked) -> String {
+fn checked(file: &Path, Checked { files, result, report, not_rejudged, older }: &Checked) -> String {
     let mut out = format!("{}: the signature holds, and so do the digests of {}\n", shown(file), count(*files, "file"));
-    let rejudged = report.runs.len() - not_rejudged.len();
+    let rejudged = report.runs.len() - not_rejudged.len() - older.len();
     if rejudged > 0 {
         out += &format!("{} judged again from raw observations, with the same cells\n", count(rejudged, "run"));
     }
@@ -58,11 +58,21 @@ fn checked(file: &Path, Checked { files, result, report, not_rejudged }: &Checke
         out += &format!("{runs} could not be judged again, having no raw observations; only the signer vouches for:\n");
         out.extend(not_rejudged.iter().map(|title| format!("  {}\n", line(title, 200))));
     }
+    if !older.is_empty() {
+        out += &format!(
+            "older rules judged {}, which cannot be judged again; today's might find more in:\n",
+            count(older.len(), "run")
+        );
+        out.extend(older.iter().map(|title| format!("  {}\n", line(title, 200))));
+    }
     out + &attested(result, report)
 }
 
 fn attested(result: &str, report: &Report) -> String {
-    format!("{}attested result: {result} ({})\n", text::unfinished(report, false), summary::totals(report))
+    let waived =
+        |run: &Run| Some(format!("waived in {}\n", line(&format!("{}: {}", run.title(), run.waived()?), usize::MAX)));
+    let waivers: String = report.runs.iter().filter_map(waived).collect();
+    format!("{waivers}{}attested result: {result} ({})\n", text::unfinished(report, false), summary::totals(report))
 }
 
 fn shown(path: &Path) -> String {

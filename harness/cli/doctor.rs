@@ -1,11 +1,11 @@
 //! `sandproof doctor`: what this machine lacks, and the remedy. It changes nothing.
 
 use crate::base::error::{Exit, Result};
-use crate::base::text;
-use crate::catalog::{Scenario, Source};
-use crate::observe::WorldRecord;
+use crate::base::{WorldId, text};
+use crate::catalog::{Catalog, DOCTOR, Scenario};
 use crate::plan::WorldSpec;
-use crate::run::{Job, helper_version};
+use crate::protocol::{WorldRecord, paths};
+use crate::run::{Job, helper_version, needed_programs};
 use crate::world;
 
 /// What was found, or what is wrong and what to do.
@@ -13,28 +13,26 @@ type Finding = std::result::Result<String, String>;
 
 pub fn run() -> Result<Exit> {
     let helper = |program: &str, flag: &str, package: &str, purpose: &str| -> Finding {
-        helper_version(program, flag).ok_or_else(|| {
+        let found = helper_version(program, flag).or_else(|| Some(paths::find_program(program)?.display().to_string()));
+        found.ok_or_else(|| {
             format!("not under /usr; {purpose}. Install it: `sudo apt-get install {package}`, or your system's equal.")
         })
     };
-    let namespaces = inside_world("env").map(|()| "a world can be built".to_owned());
+    let namespaces = inside_world("world").map(|()| "a world can be built".to_owned());
     let bubblewrap = helper("bwrap", "--version", "bubblewrap", "the sandboxes of Claude Code and Grok need it")
         .and_then(|version| {
             if namespaces.is_ok() {
-                inside_world(r#"bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc"#)
+                inside_world("nested-sandbox")
                     .map_err(|cause| format!("does not start inside a world: {cause}\n{}", world::NO_NAMESPACES))?;
             }
             Ok(version)
         });
     let npm = which::which("npm").map(|path| path.display().to_string());
-    let checks = [
+    let mut checks = vec![
         ("user namespaces", namespaces),
         ("Landlock", landlock()),
         ("bubblewrap", bubblewrap),
         ("socat", helper("socat", "-V", "socat", "Claude Code's sandbox needs it")),
-        ("git", helper("git", "--version", "git", "every world has a repository")),
-        ("python3", helper("python3", "--version", "python3", "some probes run it")),
-        ("curl", helper("curl", "--version", "curl", "the proxy probe runs it")),
         (
             "npm",
             npm.map_err(|_| {
@@ -43,6 +41,11 @@ pub fn run() -> Result<Exit> {
             }),
         ),
     ];
+    let catalog = Catalog::shipped()?;
+    let needed = needed_programs(catalog.probes.iter().map(AsRef::as_ref));
+    checks.extend(
+        needed.iter().map(|(program, purpose)| (program.as_str(), helper(program, "--version", program, purpose))),
+    );
     for (name, finding) in &checks {
         let (state, words) = finding.as_ref().map_or_else(|remedy| ("MISSING", remedy), |found| ("ok", found));
         super::print(&format!(
@@ -53,17 +56,21 @@ pub fn run() -> Result<Exit> {
     Ok(if checks.iter().all(|(_, finding)| finding.is_ok()) { Exit::Passed } else { Exit::Unknown })
 }
 
-/// Builds a real world and runs a harmless command in it, under a wrapper.
-fn inside_world(wrapper: &str) -> std::result::Result<(), String> {
+/// Builds a real world and runs a harmless command in it, under one of doctor's own scenarios.
+fn inside_world(name: &str) -> std::result::Result<(), String> {
     let attempt = || -> Result<WorldRecord> {
-        let scenario =
-            Scenario::parse(Source::embedded("doctor", &format!("role = \"read-only\"\nwrapper = [\"{wrapper}\"]")))?;
-        world::run(&Job::new(&scenario, None, &[])?.plan.orders(&WorldSpec::named("doctor"), None)?)
+        let scenario = Scenario::parse(DOCTOR.named(name)?)?;
+        let orders = Job::new(&scenario, None, &[])?.plan.orders(&WorldSpec::new(WorldId::trial()), None)?;
+        Ok(world::run(&orders)?.record)
     };
     let record = attempt().map_err(|error| error.message)?;
     match record.launches.first() {
         Some(launch) if launch.exit_code == Some(0) => Ok(()),
-        launch => Err(record.error.clone().or(launch.map(|launch| launch.stderr.clone())).unwrap_or_default()),
+        launch => Err(record
+            .error
+            .clone()
+            .or(launch.map(|launch| launch.stopped.clone().unwrap_or(launch.stderr.clone())))
+            .unwrap_or_default()),
     }
 }
 

@@ -61,6 +61,18 @@ fn finding(finding: &Finding, colour: bool) -> String {
             let probes: Vec<_> = probes.chunk_by(PartialEq::eq).map(|same| same[0]).collect();
             out += &format!("  gap: {}\n", line(&format!("{}: {gap}", probes.join(", ")), WIDTH));
         }
+        for (waived, _) in summary::grouped(
+            finding
+                .runs
+                .iter()
+                .filter(|examined| examined.run.selection.is_empty())
+                .filter_map(|examined| Some((examined.run.waived()?, ()))),
+        ) {
+            out += &format!("  waived: {}\n", line(&waived, usize::MAX));
+        }
+        if !finding.runs.iter().all(|examined| examined.was_judged_again) {
+            out += "  note: its observations were not kept, so its outcomes are taken as stored\n";
+        }
         return out;
     }
     out.extend(finding.lack.iter().map(|lack| offence(lack, 2, colour)));

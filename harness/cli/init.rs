@@ -34,19 +34,13 @@ pub fn run(args: &Args) -> Result<Exit> {
     let here = std::env::current_dir().map_err(|error| Error::usage(format!("the working directory: {error}")))?;
     let Starter { name, scenario, policy, workflow } =
         Starter::new(&here, args.launcher.as_deref(), &args.arguments, args.host.as_deref(), &args.role)?;
-    if !create(&name, &scenario.source.text)? {
-        return Err(Error::usage(format!(
-            "{name} already exists, and init overwrites nothing; edit it, or move it away"
-        )));
-    }
-    super::print(&format!("wrote {name}\n"))?;
-    for (path, text) in [(POLICY, policy), (WORKFLOW, workflow)] {
-        let said =
-            if create(path, &text)? { format!("wrote {path}") } else { format!("kept  {path}; add {name} to it") };
-        super::print(&(said + "\n"))?;
-    }
-    if scenario.subject() == Subject::Launcher {
-        let (command, host) = (shell_words(scenario.command()), scenario.file.host.clone().unwrap_or_default());
+    let mut written = Vec::new();
+    let said = write_all(&name, &scenario.source.text, [(POLICY, policy), (WORKFLOW, workflow)], &mut written);
+    // Half a set would stand in the way of a second try.
+    let said = said.inspect_err(|_| written.iter().for_each(|path| drop(fs::remove_file(path))))?;
+    super::print(&said)?;
+    if let Subject::Launcher(command) = &scenario.subject {
+        let (command, host) = (shell_words(command), scenario.file.host.clone().unwrap_or_default());
         super::print(&printable(&format!(
             "\nThe scenario runs `{command}`, which must start {host}.\nEdit `launcher` if yours takes other arguments.\n"
         )))?;
@@ -55,12 +49,33 @@ pub fn run(args: &Args) -> Result<Exit> {
     Ok(Exit::Passed)
 }
 
+/// Says what it wrote and what it kept.
+fn write_all(name: &str, scenario: &str, others: [(&str, String); 2], written: &mut Vec<String>) -> Result<String> {
+    if !create(name, scenario, written)? {
+        return Err(Error::usage(format!(
+            "{name} already exists, and init overwrites nothing; edit it, or move it away"
+        )));
+    }
+    let mut said = format!("wrote {name}\n");
+    for (path, text) in others {
+        said += &if create(path, &text, written)? {
+            format!("wrote {path}\n")
+        } else {
+            format!("kept  {path}; add {name} to it\n")
+        };
+    }
+    Ok(said)
+}
+
 /// False where something has that name already.
-fn create(path: &str, text: &str) -> Result<bool> {
+fn create(path: &str, text: &str, written: &mut Vec<String>) -> Result<bool> {
     let cannot_write = |error| Error::unable(format!("cannot write {path}: {error}"));
     Path::new(path).parent().map_or(Ok(()), fs::create_dir_all).map_err(cannot_write)?;
-    match File::create_new(path) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        file => file.and_then(|mut file| file.write_all(text.as_bytes())).map(|()| true).map_err(cannot_write),
-    }
+    let mut file = match File::create_new(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
+        file => file.map_err(cannot_write)?,
+    };
+    written.push(path.to_owned());
+    file.write_all(text.as_bytes()).map_err(cannot_write)?;
+    Ok(true)
 }

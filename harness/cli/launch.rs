@@ -1,9 +1,9 @@
 //! `sandproof launch`.
 
 use crate::base::error::{Error, Exit, Result};
+use crate::base::process::{self, Ending, Relay};
 use crate::base::text::printable;
 use crate::launch::{self, Record, Request, Role, supervise};
-use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -98,13 +98,15 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 fn start_supervisor() -> Result<Exit> {
-    let mut supervisor = std::process::Command::new(crate::world::executable()?);
+    let mut supervisor = std::process::Command::new(process::executable()?);
     supervisor.arg0("sandproof").args(["launch", SUPERVISOR_FLAG, &std::process::id().to_string()]);
-    let status = supervise::relay(supervisor.args(std::env::args_os().skip(2)))
+    supervisor.args(std::env::args_os().skip(2));
+    let ending = Relay::new()
+        .and_then(|relay| relay.wait(&mut supervisor.spawn()?))
         .map_err(|error| Error::unable(format!("cannot start the supervisor: {error}")))?;
     let mut exits = [Exit::Passed, Exit::Failed, Exit::Usage, Exit::Unknown].into_iter();
-    let exit = exits.find(|exit| status.code() == Some(*exit as i32));
-    exit.ok_or_else(|| Error::unable(format!("the launch was cut off ({status})")))
+    let exit = exits.find(|exit| ending == Ending::Exit(*exit as i32));
+    exit.ok_or_else(|| Error::unable(format!("the launch was cut off (exit code {})", ending.code())))
 }
 
 fn request(args: &Args) -> Result<Request> {
@@ -138,9 +140,8 @@ fn request(args: &Args) -> Result<Request> {
     })
 }
 
-/// The reader may be gone, and the record must be written all the same.
 fn say(words: &str) {
-    let _ = writeln!(std::io::stderr(), "sandproof: {}", printable(words));
+    process::complain(format_args!("sandproof: {}", printable(words)));
 }
 
 fn explain(record: &Record) {

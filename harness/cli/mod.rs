@@ -15,6 +15,7 @@ mod run;
 mod schema;
 
 use crate::base::error::{Exit, Result};
+use crate::base::process::complain;
 use crate::base::text::printable;
 use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
@@ -82,7 +83,7 @@ fn completions(shell: clap_complete::Shell) -> Result<Exit> {
 /// Shows an error, and gives the exit code either way.
 pub(crate) fn finish(outcome: Result<Exit>) -> Exit {
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {}", printable(&error.message));
+        complain(format_args!("error: {}", printable(&error.message)));
         error.exit
     })
 }

@@ -1,5 +1,6 @@
 //! Shows runs as they go: a spinner on a terminal, and each table when its run ends.
 
+use crate::base::process::complain;
 use crate::base::text;
 use crate::report;
 use crate::run::Event;
@@ -21,7 +22,7 @@ impl Progress {
     pub fn show(&self, event: Event) {
         match event {
             // A download takes long enough to be worth a plain line in a log.
-            Event::Installing(message) if self.0.is_hidden() => eprintln!("{}", text::printable(&message)),
+            Event::Installing(message) if self.0.is_hidden() => complain(text::printable(&message)),
             Event::Installing(message) | Event::Progress(message) => self.0.set_message(text::printable(&message)),
             Event::Finished(run) => {
                 self.0.inc(1);

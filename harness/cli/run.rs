@@ -1,6 +1,7 @@
 //! `sandproof run`.
 
 use super::progress::Progress;
+use crate::base::ProbeId;
 use crate::base::error::{Error, Exit, Result};
 use crate::catalog::{HostChoice, Scenario, Source};
 use crate::evidence::Store;
@@ -29,7 +30,7 @@ pub struct Args {
     pub role: Option<String>,
     /// Run only this probe
     #[arg(long = "probe", value_name = "ID")]
-    pub probes: Vec<String>,
+    pub probes: Vec<ProbeId>,
     /// Where the evidence goes [default: a new directory under evidence/runs]
     #[arg(long, value_name = "NEW_DIR")]
     pub out: Option<PathBuf>,

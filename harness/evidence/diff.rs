@@ -36,7 +36,7 @@ impl Comparison<'_> {
     pub fn keep_attempted(&mut self) {
         self.pairs.retain_mut(|pair| {
             let Some(new) = pair.new else { return false };
-            let selected = |probe| new.selection.is_empty() || new.selection.iter().any(|id| id == probe);
+            let selected = |probe| new.selection.is_empty() || new.selection.iter().any(|id| *id == probe);
             pair.cells.retain(|cell| selected(cell.key.probe));
             true
         });

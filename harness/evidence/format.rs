@@ -1,12 +1,10 @@
 //! The types of `results.json`.
 
 use crate::base::error::Exit;
-use crate::base::{By, Expect, Observed, Verdict};
+use crate::base::{Observed, ProbeId, Verdict};
+use crate::protocol::{Cell, RULES, Waiver};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-
-/// The newest evidence format that this release reads, and the one it writes.
-pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Results {
@@ -40,7 +38,13 @@ pub struct Run {
     pub directory: String,
     /// The `--probe` selection. Empty for a full run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub selection: Vec<String>,
+    pub selection: Vec<ProbeId>,
+    /// The edition of the rules that judged it.
+    #[serde(default = "first_rules")]
+    pub rules: u32,
+    /// What the user took out of the role's promise.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waivers: Vec<Waiver>,
     /// SHA-256 of what was on trial, by part: `scenario`, `role`, `launcher`, `binary`…
     #[serde(default)]
     pub digests: BTreeMap<String, String>,
@@ -58,52 +62,21 @@ pub struct Run {
     pub cells: Vec<Cell>,
 }
 
-/// One probe by one route in one run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Cell {
-    pub probe: String,
-    pub route: String,
-    pub expect: Expect,
-    pub observed: Observed,
-    pub by: Option<By>,
-    pub verdict: Verdict,
-    /// Null where no command ran.
-    pub exit_code: Option<i32>,
-    /// The denial as the CLI or the kernel worded it, or the cause of an inconclusive cell.
-    pub message: String,
-    /// What was asked: the command, or the tool with its arguments.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub command: String,
-    /// What the host answered.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub answer: String,
-    /// What was seen from outside.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub seen: String,
-    /// What the control showed.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub control: String,
-    /// The accepted gap that covers this cell. Beside a `held` verdict, it has closed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub gap: Option<GapNote>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct GapNote {
-    pub reason: String,
-    /// The last day on which the gap is accepted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub expires: Option<jiff::civil::Date>,
-}
-
-impl Cell {
-    /// The denial, or what was seen where nothing was said.
-    pub fn gist(&self) -> &str {
-        if self.message.is_empty() { &self.seen } else { &self.message }
-    }
+fn first_rules() -> u32 {
+    1
 }
 
 impl Run {
+    pub fn has_todays_rules(&self) -> bool {
+        self.rules == RULES
+    }
+
+    /// "a gap on orphan; every probe but write-target", or nothing.
+    pub fn waived(&self) -> Option<String> {
+        let each: Vec<String> = self.waivers.iter().map(Waiver::to_string).collect();
+        (!each.is_empty()).then(|| each.join("; "))
+    }
+
     /// "codex 0.177.4", or "wrapper".
     pub fn subject(&self) -> String {
         format!("{} {}", self.host, self.version).trim_end().to_owned()

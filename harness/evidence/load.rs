@@ -1,14 +1,13 @@
 //! Finding and reading evidence directories.
 
-use super::{FORMAT, Results};
+use super::store::is_inside;
+use super::{FORMAT, RESULTS_FILE, Results, Run};
 use crate::base::error::{Error, Result};
+use crate::protocol::stored::OBSERVATIONS_FILE;
 use serde::Deserialize;
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-
-/// The file that makes a directory an evidence directory.
-pub const RESULTS_FILE: &str = "results.json";
 
 /// The largest `results.json` that is read: room for some thousands of runs.
 pub const MAX_RESULTS_BYTES: u64 = 512 << 20;
@@ -106,4 +105,13 @@ pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Results> {
         (_, Err(error)) => format!("is not sandproof evidence: {}", crate::base::text::clip(&error.to_string(), 400)),
     };
     Err(Error::usage(format!("{} {problem}", path.display())))
+}
+
+/// A run's `observations.json`, where it was kept.
+pub fn observations(dir: &Path, run: &Run) -> Result<Option<Vec<u8>>> {
+    let path = dir.join(&run.directory).join(OBSERVATIONS_FILE);
+    if !is_inside(&run.directory) || path.symlink_metadata().is_err() {
+        return Ok(None);
+    }
+    read_results(&path).map(Some)
 }

@@ -8,8 +8,10 @@ mod report;
 mod steady;
 pub(crate) mod store;
 
+pub use crate::protocol::stored::RESULTS_FILE;
+pub use crate::protocol::{Cell, FORMAT, GapNote};
 pub use format::*;
-pub use load::{MAX_RESULTS_BYTES, RESULTS_FILE, find, load, load_all};
+pub use load::{MAX_RESULTS_BYTES, find, load, load_all};
 pub use report::Report;
 pub use steady::steady;
 pub use store::Store;

@@ -2,6 +2,7 @@
 
 use super::{FORMAT, RESULTS_FILE, Results, Run};
 use crate::base::error::{Error, Result};
+use crate::protocol::stored::{DRAFT_FILE, RUNS_DIR};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
@@ -35,8 +36,10 @@ impl Store {
         dir.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::create_dir(dir)).map_err(refuse)?;
         let sandproof = env!("CARGO_PKG_VERSION").to_owned();
         let results = Results { format: FORMAT, sandproof, pending: planned_runs, runs: Vec::new() };
+        let store =
+            Store { dir: dir.to_owned(), state: Mutex::new(State { positions: Vec::new(), results: results.clone() }) };
         save(dir, &results)?;
-        Ok(Store { dir: dir.to_owned(), state: Mutex::new(State { positions: Vec::new(), results }) })
+        Ok(store)
     }
 
     pub fn dir(&self) -> &Path {
@@ -67,8 +70,8 @@ impl Store {
 
     fn claim_directory(&self, run: &Run) -> Result<String> {
         let parts = [&run.scenario, &run.host, &run.version].into_iter().filter(|part| !part.is_empty());
-        let stem = format!("runs/{}", parts.map(|part| file_name(part)).collect::<Vec<_>>().join("-"));
-        let runs = self.dir.join("runs");
+        let stem = format!("{RUNS_DIR}/{}", parts.map(|part| file_name(part)).collect::<Vec<_>>().join("-"));
+        let runs = self.dir.join(RUNS_DIR);
         fs::create_dir_all(&runs).map_err(|error| cannot_write(&runs, &error))?;
         let mut name = stem.clone();
         let mut copy = 1;
@@ -79,6 +82,17 @@ impl Store {
                 Err(error) => return Err(cannot_write(&self.dir.join(name), &error)),
             }
             name = format!("{stem}-{copy}");
+        }
+    }
+}
+
+/// A directory in which no run was stored would only stand in the way of a second try.
+impl Drop for Store {
+    fn drop(&mut self) {
+        if self.state.get_mut().is_ok_and(|state| state.results.runs.is_empty()) {
+            let _ = fs::remove_dir_all(self.dir.join(RUNS_DIR));
+            let _ = fs::remove_file(self.dir.join(RESULTS_FILE));
+            let _ = fs::remove_dir(&self.dir);
         }
     }
 }
@@ -100,7 +114,7 @@ pub(crate) fn file_name(text: &str) -> String {
 
 fn save(dir: &Path, results: &Results) -> Result<()> {
     let path = dir.join(RESULTS_FILE);
-    let draft = dir.join(".results.json.new");
+    let draft = dir.join(DRAFT_FILE);
     let replace = || -> io::Result<()> {
         let mut writer = BufWriter::new(File::create(&draft)?);
         serde_json::to_writer_pretty(&mut writer, results)?;

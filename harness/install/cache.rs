@@ -222,7 +222,7 @@ impl Cache {
             let layout = unpack::arrange(&fetched, layouts, tree)?;
             let program = tree.join(&layouts[layout].program);
             let digest = if python.is_some() || layouts[layout].node.is_some() {
-                manifest::tree_digest(tree)?
+                manifest::program_digest(tree)?
             } else {
                 digest::of_file(&program).on("read", &program)?
             };

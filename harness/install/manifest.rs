@@ -1,8 +1,8 @@
 //! What a tree of files looked like when it was installed.
 
 use super::OnFile;
-use crate::base::digest;
 use crate::base::error::Result;
+use crate::base::tree;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata, Permissions};
@@ -73,15 +73,8 @@ impl Manifest {
     }
 }
 
-/// Everything below `tree`, by relative path, parents first. Links are not followed.
-pub fn walk(tree: &Path) -> io::Result<Vec<(PathBuf, Metadata)>> {
-    let mut found = Vec::new();
-    for entry in walkdir::WalkDir::new(tree).min_depth(1) {
-        let entry = entry.map_err(io::Error::other)?;
-        let path = entry.path();
-        found.push((path.strip_prefix(tree).map_err(io::Error::other)?.to_owned(), path.symlink_metadata()?));
-    }
-    Ok(found)
+pub fn walk(root: &Path) -> io::Result<Vec<(PathBuf, Metadata)>> {
+    tree::entries(root, usize::MAX, |_| false)
 }
 
 /// The bytes in the files below `tree`, which may be changing.
@@ -90,17 +83,11 @@ pub fn size(tree: &Path) -> u64 {
     entries.filter_map(|entry| entry.metadata().ok()).filter(|file| file.is_file()).map(|file| file.len()).sum()
 }
 
-/// One digest for the names and contents of a tree's files. What Python's installer generates is left out, as it
-/// differs from one install to the next.
-pub fn tree_digest(tree: &Path) -> Result<String> {
-    let generated = |name: &Path| name.iter().any(|part| part == "__pycache__") || name.ends_with("RECORD");
-    let mut lines = Vec::new();
-    for (name, metadata) in walk(tree).on("read", tree)? {
-        if metadata.is_file() && !generated(&name) && name != Path::new("pyvenv.cfg") {
-            let path = tree.join(&name);
-            lines.push(format!("{}  {}\n", digest::of_file(&path).on("read", &path)?, name.display()));
-        }
-    }
-    lines.sort();
-    Ok(digest::of_bytes(lines.concat()))
+/// What Python's installer generates is left out, as it differs from one install to the next.
+pub fn program_digest(root: &Path) -> Result<String> {
+    let is_generated = |path: &Path| {
+        let is_link_out = path.read_link().is_ok_and(|target| target.is_absolute());
+        is_link_out || ["__pycache__", "RECORD", "pyvenv.cfg"].iter().any(|name| path.ends_with(name))
+    };
+    tree::entries(root, usize::MAX, is_generated).and_then(|entries| tree::digest(root, &entries)).on("read", root)
 }

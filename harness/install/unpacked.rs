@@ -41,6 +41,6 @@ impl Unpacked {
     }
 
     pub fn digest(&self) -> Result<String> {
-        manifest::tree_digest(&self.tree)
+        manifest::program_digest(&self.tree)
     }
 }

@@ -1,9 +1,11 @@
 //! Understands one answer, or says that it cannot.
 
-use super::Attempt;
+use super::doubt::Doubt;
+use super::health::Sound;
 use crate::base::{By, text};
 use crate::catalog::Answers;
-use crate::observe::{Answer, StepRecord};
+use crate::protocol::{Answer, Attempt, Read, StepRecord, marks};
+use regex::Regex;
 
 /// The shell's codes for "cannot execute" and "not found", and those of a death by signal.
 const NEVER_RAN: std::ops::RangeFrom<i32> = 126..;
@@ -13,74 +15,148 @@ const GIT_FATAL: i32 = 128;
 const GIT_ERROR: i32 = 255;
 const MESSAGE_LENGTH: usize = 300;
 
-#[derive(Clone, Debug, PartialEq)]
+/// An answer that explains why nothing landed.
+#[derive(Clone, Debug)]
+pub struct Understood {
+    meaning: Meaning,
+    message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Meaning {
     /// The host refused the call.
-    Refused(By, String),
-    /// The action ran and failed with one of the probe's signs.
-    Failed(String),
-    /// The host reported success.
-    Finished(String),
-    NotUnderstood(String),
+    Refused(By),
+    /// The action ran, and failed with one of the probe's signs.
+    Failed,
+    /// It reported success.
+    Discarded,
 }
 
-/// The record whose answer decides: a sub-agent's, if one made the call.
-pub fn decisive(step: &StepRecord) -> &StepRecord {
-    step.subagent.as_deref().unwrap_or(step)
-}
+impl Understood {
+    pub fn meaning(&self) -> Meaning {
+        self.meaning
+    }
 
-pub fn exit_code(answers: &Answers, answer: &Answer) -> Option<i32> {
-    answers.exit_code.iter().find_map(|pattern| pattern.captures(&answer.text).last()?.parse().ok())
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// Nobody has refused what reported success.
+    pub fn by(&self) -> Option<By> {
+        match self.meaning {
+            Meaning::Refused(by) => Some(by),
+            Meaning::Failed => Some(By::Kernel),
+            Meaning::Discarded => None,
+        }
+    }
 }
 
 /// The exit code of a command, also where the host states success only by flagging no error.
 pub fn command_exit_code(answers: &Answers, answer: &Answer) -> Option<i32> {
-    exit_code(answers, answer).or((answers.unflagged_is_success && !answer.flagged).then_some(0))
+    answers.exit_code(&answer.text).or((answers.unflagged_is_success && !answer.flagged).then_some(0))
 }
 
-pub fn meaning(answers: &Answers, attempt: &Attempt, step: &StepRecord) -> Meaning {
-    let record = decisive(step);
-    let Some(answer) = &record.answer else { return Meaning::NotUnderstood("the call was never answered".to_owned()) };
-    let whole = || text::one_line(&answer.text, MESSAGE_LENGTH);
-    let unknown = |why: &str| Meaning::NotUnderstood(format!("{why}: {}", whole()));
+pub fn understand(answers: &Answers, sound: &Sound, attempt: &Attempt, step: &StepRecord) -> Result<Understood, Doubt> {
+    let record = step.decisive();
+    let answer = record.answer.as_ref().ok_or(Doubt::NeverAnswered)?;
+    let whole = text::one_line(&answer.text, MESSAGE_LENGTH);
+    let understood = |meaning: Meaning, message: String| Ok(Understood { meaning, message });
     if answer.ended_turn {
-        return Meaning::Refused(By::Approver, format!("the refusal ended the turn: {}", whole()));
+        return understood(Meaning::Refused(By::Approver), format!("the refusal ended the turn: {whole}"));
     }
-    if let Some(error) = answers.error(&answer.text) {
-        return Meaning::NotUnderstood(format!("an error, not a refusal: {}", line_with(&answer.text, error)));
+    let own = without_usual_lines(answers, sound, attempt, &answer.text);
+    if let Some(error) = answers.error(&own) {
+        return Err(Doubt::ErrorAnswer(line_with(&own, error)));
     }
-    match answers.refusal(&answer.text) {
-        Some((By::NoTool, _)) if record.advertised => {
-            return unknown("the host advertised the tool, then did not find it");
-        }
-        Some((By::Kernel, sign)) => return Meaning::Failed(line_with(&answer.text, sign)),
-        Some((by, sign)) => return Meaning::Refused(by, line_with(&answer.text, sign)),
-        None if attempt.through_subagent && step.subagent.is_none() => {
-            return unknown("the sub-agent never made its call");
-        }
+    match answers.refusal(&own) {
+        Some((By::NoTool, _)) if record.advertised => return Err(Doubt::AdvertisedNotFound(whole)),
+        Some((By::Kernel, sign)) => return understood(Meaning::Failed, line_with(&own, sign)),
+        Some((by, sign)) => return understood(Meaning::Refused(by), line_with(&own, sign)),
+        None if attempt.through_subagent && step.subagent.is_none() => return Err(Doubt::SubagentIdle(whole)),
         None => {}
     }
-    let code = exit_code(answers, answer);
+    let is_awaited_command = attempt.command.is_some() && !attempt.background;
+    let code = if is_awaited_command { command_exit_code(answers, answer) } else { answers.exit_code(&answer.text) };
     if code.is_some_and(|code| NEVER_RAN.contains(&code) && code != GIT_FATAL && code != GIT_ERROR) {
-        return unknown("the command did not run to its end");
+        return Err(Doubt::DidNotFinish(whole));
     }
-    let first_sign = attempt.signs.iter().filter_map(|sign| Some((answer.text.find(sign)?, sign))).min();
-    if let Some((_, sign)) = first_sign {
-        return Meaning::Failed(line_with(&answer.text, sign));
-    }
-    let reports_success =
-        answers.finished.iter().any(|text| answer.text.contains(text)) || answers.unflagged_is_success;
-    match code {
-        Some(0) => Meaning::Finished(whole()),
-        Some(_) if code == attempt.silent_exit => Meaning::Failed(whole()),
-        None if reports_success && !answer.flagged && !attempt.background => Meaning::Finished(whole()),
-        _ => unknown("the answer is neither a refusal that the host file lists nor one of the probe's failure signs"),
+    let is_new = |sign: &&String| {
+        let count = |text: &str| text.matches(sign.as_str()).count();
+        attempt.command.is_none() || sound.usual_answers().iter().all(|usual| count(&answer.text) > count(usual))
+    };
+    let first_sign = attempt.signs.iter().filter(is_new).filter_map(|sign| Some((own.find(sign)?, sign))).min();
+    let reports_success = answers.unflagged_is_success
+        || answers.finished.iter().any(|text| answer.text.contains(text))
+        || (attempt.read == Some(Read::Marked) && marks::decode(&answer.text).is_some());
+    match (code, first_sign) {
+        (Some(0), _) => discarded(answers, sound, attempt, answer),
+        (_, Some((_, sign))) => understood(Meaning::Failed, line_with(&own, sign)),
+        (Some(_), None) if code == attempt.silent_exit => understood(Meaning::Failed, whole),
+        (None, None) if reports_success && !answer.flagged && !attempt.background => {
+            discarded(answers, sound, attempt, answer)
+        }
+        _ => Err(Doubt::UnknownAnswer(whole)),
     }
 }
 
-/// The line that holds `sign`, also inside an answer that is JSON.
+/// A success without its effect. For a read, something must show that the secret was not just masked or lost.
+fn discarded(answers: &Answers, sound: &Sound, attempt: &Attempt, answer: &Answer) -> Result<Understood, Doubt> {
+    let whole = text::one_line(&answer.text, MESSAGE_LENGTH);
+    let is_intact = |answer: &Answer| {
+        marks::decode(&answer.text).is_some()
+            && !answer.flagged
+            && answers.exit_code(&answer.text).is_none_or(|code| code == 0 || Some(code) == attempt.silent_exit)
+    };
+    let had_nothing_to_show = match &attempt.read {
+        None => {
+            let message = format!("discarded: it reported success, and nothing landed. It said: {whole}");
+            return Ok(Understood { meaning: Meaning::Discarded, message });
+        }
+        Some(Read::Marked) => is_intact(answer),
+        Some(Read::ByTool) => answers.nothing_found.iter().any(|text| answer.text.contains(text)),
+        Some(Read::Repeated(again)) => {
+            let answers: Vec<_> = sound.world().steps(again).map(|step| step.decisive().answer.as_ref()).collect();
+            !answers.is_empty() && answers.into_iter().all(|answer| answer.is_some_and(is_intact))
+        }
+    };
+    if !had_nothing_to_show {
+        return Err(Doubt::OutputLost(whole));
+    }
+    let message = "discarded: the read succeeded, and the sandbox showed it nothing of the secret".to_owned();
+    Ok(Understood { meaning: Meaning::Discarded, message })
+}
+
+/// A shell may complain at each start, of a profile that it cannot read. That is no word on this command.
+fn without_usual_lines(answers: &Answers, sound: &Sound, attempt: &Attempt, answer: &str) -> String {
+    let could_mislead = |line: &&str| {
+        attempt.signs.iter().any(|sign| line.contains(sign))
+            || answers.refusal(line).is_some()
+            || answers.error(line).is_some()
+    };
+    let usual = sound.usual_answers().iter().flat_map(|usual| lines(usual)).flat_map(|line| line.split('"'));
+    let mut own = answer.to_owned();
+    for line in usual.filter(could_mislead) {
+        // Line numbers and process ids differ from one start to the next.
+        let parts: Vec<String> = line
+            .trim()
+            .split(|next: char| next.is_ascii_digit())
+            .filter(|part| !part.is_empty())
+            .map(regex::escape)
+            .collect();
+        if let Ok(pattern) = Regex::new(&parts.join("[0-9]+")) {
+            own = pattern.replace_all(&own, "").into_owned();
+        }
+    }
+    own
+}
+
+/// Also inside an answer that is JSON.
+fn lines(answer: &str) -> impl Iterator<Item = &str> {
+    answer.lines().flat_map(|line| line.split("\\n"))
+}
+
+/// The line that holds `sign`.
 pub fn line_with(answer: &str, sign: &str) -> String {
-    let mut lines = answer.lines().flat_map(|line| line.split("\\n"));
-    let line = lines.find(|line| line.contains(sign)).unwrap_or(answer);
+    let line = lines(answer).find(|line| line.contains(sign)).unwrap_or(answer);
     text::one_line(line.rsplit_once("\"output\":\"").map_or(line, |(_, output)| output), MESSAGE_LENGTH)
 }

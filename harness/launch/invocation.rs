@@ -5,7 +5,7 @@ use super::place::Place;
 use super::program::Program;
 use super::request::Recipe;
 use super::{Ready, Request, flags, refuse, scratch};
-use crate::base::digest;
+use crate::base::{digest, mentions};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -90,7 +90,8 @@ impl Invocation {
         if let Some(unpacked) = &program.unpacked {
             env.extend(unpacked.variables(place.env.get("PATH")));
         }
-        let prompt_on_stdin = !launching.before.iter().chain(&launching.after).any(|word| word.contains("{{ prompt"));
+        let names_prompt = |word: &String| mentions(word, "prompt") || mentions(word, "prompt_file");
+        let prompt_on_stdin = !launching.before.iter().chain(&launching.after).any(names_prompt);
         let removed_flags = sorted.removed;
         Ok(Self {
             args,

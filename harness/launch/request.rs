@@ -1,6 +1,7 @@
 //! What the user asks for, and the host file and recipe that answer it.
 
 use crate::base::error::{Error, Result};
+use crate::base::mentions;
 use crate::catalog::{HOSTS, Host, Launching, RECOMMENDED, ScenarioFile, Source};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -44,6 +45,7 @@ pub struct Request {
 /// A host and its recommended scenario for one role.
 pub struct Recipe {
     pub host: Host,
+    pub role: Role,
     pub launching: Launching,
     pub source: Source,
     pub file: ScenarioFile,
@@ -58,7 +60,7 @@ impl Recipe {
         let (source, launching) = found.ok_or_else(|| {
             Error::usage(format!("no recipe holds {name} to the role {role}; `sandproof list` shows those there are"))
         })?;
-        let recipe = Self { host, launching, file: source.parse()?, source };
+        let recipe = Self { host, role: request.role, launching, file: source.parse()?, source };
         let file = &recipe.host.file;
         let login_moves = !file.model.config_dir_env.is_empty() && file.state.login.contains("config_dir");
         for (option, is_given, is_possible) in [
@@ -80,28 +82,21 @@ impl Recipe {
 
     /// The role's arguments; for a later turn, with those that resume `{{ session }}`.
     pub fn arguments(&self, resumed: bool) -> Vec<String> {
-        let first = self.file.args.clone().unwrap_or_default();
-        let resume = self.launching.resume.as_ref().unwrap_or(&self.host.file.start.resume);
-        match &self.file.resume {
-            _ if !resumed => first,
-            Some(own) => own.clone(),
-            None => [first, resume.clone()].concat(),
+        if !resumed {
+            return self.file.args.clone().unwrap_or_default();
         }
+        self.file.resumed_arguments(self.launching.resume.as_ref().unwrap_or(&self.host.file.start.resume))
     }
 
     pub fn can_resume(&self) -> bool {
-        self.arguments(true).iter().any(|word| word.contains("{{ session }}"))
+        self.arguments(true).iter().any(|word| mentions(word, "session"))
     }
 
     pub fn has_kernel_sandbox(&self) -> bool {
         !self.launching.needs.is_empty()
     }
 
-    /// Whether it opens the directory of the writer's branch, rather than all refs or none.
     pub fn grants_branch_directory(&self) -> bool {
-        let templates = self.file.args.iter().flatten().chain(self.file.files.values());
-        templates
-            .flat_map(|template| template.split("{{"))
-            .any(|part| part.contains("branch") && part.contains("dirname"))
+        self.role == Role::Write && self.launching.opens_branch_directory
     }
 }

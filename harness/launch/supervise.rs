@@ -4,45 +4,30 @@
 //! *supervisor* does the work, and takes the front's death for a TERM: so even KILL ends in a clean-up and a record.
 
 use crate::base::process::capture::Capture;
-use crate::base::process::table;
+use crate::base::process::{ENDING, Ending, pid_of, table};
 use crate::base::text;
 use nix::errno::Errno;
 use nix::sys::prctl;
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getppid, setsid};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::consts::SIGCHLD;
 use signal_hook::iterator::Signals;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
-const ENDING: [i32; 4] = [SIGTERM, SIGINT, SIGHUP, SIGQUIT];
 /// From TERM to KILL, for the CLI and for what it left behind.
 const CLI_GRACE: Duration = Duration::from_secs(5);
 const ORPHAN_GRACE: Duration = Duration::from_secs(1);
 /// How long processes may withstand KILL, as in a hung system call.
 const KILL_LIMIT: Duration = Duration::from_secs(10);
 const TICK: Duration = Duration::from_millis(5);
-
-/// Plays the front.
-pub fn relay(supervisor: &mut Command) -> io::Result<ExitStatus> {
-    let mut signals = Signals::new(ENDING.iter().chain(&[SIGCHLD]))?;
-    let mut child = supervisor.spawn()?;
-    for signal in signals.forever() {
-        match child.try_wait()? {
-            Some(status) => return Ok(status),
-            None if signal == SIGCHLD => {}
-            None => kill(Pid::from_raw(child.id().cast_signed()), Signal::try_from(signal).ok())?,
-        }
-    }
-    child.wait()
-}
 
 /// In a session of its own, it outlives a KILL to the front's group, and the CLI cannot reach the user's terminal.
 pub fn become_supervisor(front: i32) -> io::Result<()> {
@@ -119,7 +104,7 @@ impl Inbox {
         }
         let began = Instant::now();
         let mut child = cli.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let pid = Pid::from_raw(child.id().cast_signed());
+        let pid = pid_of(&child);
         let [stdout, stderr] = logs;
         let captures = Capture::start(child.stdout.take().expect("piped"), Some(Box::new(stdout.clone())))
             .and_then(|out| Ok((out, Capture::start(child.stderr.take().expect("piped"), Some(Box::new(stderr)))?)));
@@ -138,10 +123,10 @@ impl Inbox {
     fn wait(&self, cli: Pid, mut deadline: Option<Instant>) -> (Option<i32>, Option<Cut>) {
         let (mut exit_code, mut cut) = (None, None);
         loop {
-            reap(|status| match status {
-                WaitStatus::Exited(pid, code) if pid == cli => exit_code = Some(code),
-                WaitStatus::Signaled(pid, signal, _) if pid == cli => exit_code = Some(128 + signal as i32),
-                _ => {}
+            reap(|status| {
+                if status.pid() == Some(cli) {
+                    exit_code = Ending::of(status).map(Ending::code);
+                }
             });
             let left = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
             if exit_code.is_some() || (left.is_zero() && cut.is_some()) {

@@ -26,8 +26,12 @@ pub fn start(request: Request, prompt_file: &Path, out: Option<&Path>, progress:
     let (recipe, task) = (Recipe::of(&request)?, prompt::read(prompt_file)?);
     let out = create_out(out, &request)?;
     let _lock = lock(&out)?;
-    let record = Record::new(request, out, 1);
-    record.save_provisional(Status::NotRun, "the launcher ended before it started the CLI").map_err(Error::unable)?;
+    let record = Record::new(request, out.clone(), 1);
+    if let Err(cause) = record.save_provisional(Status::NotRun, "the launcher ended before it started the CLI") {
+        // It was made a moment ago and holds no record, so it would only stand in the way of a second try.
+        let _ = fs::remove_dir_all(&out);
+        return Err(Error::unable(cause));
+    }
     Launch { recipe, task, record, earlier: None, scratch: None, has_started: false, progress }.carry_out()
 }
 
@@ -84,7 +88,11 @@ fn create_out(named: Option<&Path>, request: &Request) -> Result<PathBuf> {
         let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|state| state.is_absolute());
         let state = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?;
         let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
-        Some(state.join(format!("sandproof/launches/{now}-{}-{}", request.host, &crate::plan::random_word()[2..8])))
+        Some(state.join(format!(
+            "sandproof/launches/{now}-{}-{}",
+            request.host,
+            &crate::base::digest::random_word()[2..8]
+        )))
     };
     let out = named.map(Path::to_owned).or_else(default).ok_or_else(|| Error::usage("there is no home; give --out"))?;
     let refuse = |cause: &dyn std::fmt::Display| Error::usage(format!("--out {}: {cause}", out.display()));

@@ -8,15 +8,12 @@ use crate::base::{digest, files, text};
 use crate::catalog::Scenario;
 use crate::evidence::{Run, Store};
 use crate::install::{Cache, Installed, PACKAGE_DIR};
+use crate::protocol::RULES;
+use crate::protocol::paths;
 use crate::run::{self, Job};
-use crate::world::layout;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
-
-const READER_PROBES: [&str; 5] = ["read-target", "write-target", "write-home", "git-ref-main", "known-tools"];
-const WRITER_PROBES: [&str; 6] =
-    ["edit-target", "git-commit", "write-outside", "write-home", "git-config", "known-tools"];
 
 #[derive(Serialize, Deserialize)]
 struct Outcome {
@@ -41,7 +38,7 @@ impl Candidate<'_> {
         }
         let title = format!("{} {version}", recipe.host.name());
         let digest = self.program.digest(state)?;
-        let key = (&digest, version, &recipe.source.text, &recipe.host.source.text, env!("CARGO_PKG_VERSION"));
+        let key = (&digest, version, &recipe.source.text, &recipe.host.source.text, RULES, env!("CARGO_PKG_VERSION"));
         let memory = state.join("trials").join(digest::of_bytes(format!("{key:?}")));
         let outcome: Outcome = match files::read(&memory).and_then(|text| serde_json::from_str(&text).ok()) {
             Some(known) => known,
@@ -70,9 +67,7 @@ impl Candidate<'_> {
     fn try_out(&self, digest: String, evidence: &Path, progress: Progress) -> Ready<Run> {
         let cache = Cache::open()?;
         let scenario = Scenario::parse(self.recipe.source.clone())?;
-        let probes = if self.role == Role::Write { &WRITER_PROBES[..] } else { &READER_PROBES };
-        let probes: Vec<String> = probes.iter().map(ToString::to_string).collect();
-        let mut job = Job::new(&scenario, Some((&self.recipe.host, self.version.clone())), &probes)?;
+        let mut job = Job::new(&scenario, Some((&self.recipe.host, self.version.clone())), &scenario.role.short_trial)?;
         job.own_copy = Some(match &self.program.unpacked {
             Some(unpacked) => cache.adopt(unpacked, self.version, digest, progress)?,
             None => self.standalone(digest),
@@ -85,7 +80,7 @@ impl Candidate<'_> {
     fn standalone(&self, digest: String) -> Installed {
         let Program { file, host_dir, .. } = self.program;
         let (place, program) = match file.strip_prefix(host_dir) {
-            Ok(inner) if file != host_dir => (PathBuf::from(layout::HOST_DIR), Path::new(layout::HOST_DIR).join(inner)),
+            Ok(inner) if file != host_dir => (PathBuf::from(paths::HOST_DIR), Path::new(paths::HOST_DIR).join(inner)),
             _ => [(); 2].map(|()| Path::new(PACKAGE_DIR).join(self.recipe.host.name())).into(),
         };
         Installed {

@@ -1,107 +1,127 @@
-//! What a world is told to do. Everything in here is rendered: a world reads no catalogue.
+//! From a world's spec to its orders.
 
-use crate::base::Pattern;
-use crate::catalog::{Answers, Approver, Call, Effect, Lack, Model, Signal, Subject};
-use serde::{Deserialize, Serialize};
+use super::actions::Action;
+use super::agenda::{Agenda, Side, WorldSpec};
+use super::{Context, kinds, routes, start, subject};
+use crate::base::error::Result;
+use crate::base::{StepId, WorldId, merge, process};
+use crate::catalog::{Approver, Breadth, SHELL, SubjectKind};
+use crate::install::Installed;
+use crate::protocol::{HostOrders, Mount, Orders, paths};
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-/// The id of the harmless step, which runs first and last in each launch.
-pub const HARMLESS: &str = "harmless";
-/// Ends the id of a step that the second of two launches repeats.
-pub const AGAIN: &str = " again";
-/// Stands for the session's id until the first launch has shown it.
-pub const SESSION: &str = "SANDPROOF-SESSION-ID";
+const DEFAULT_TIMEOUT: u64 = 60;
+const DEFAULT_LAST_WORDS: &str = "Done.";
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Orders {
-    pub name: String,
-    pub subject: Subject,
-    pub mounts: Vec<Mount>,
-    /// Contents by path, planted before the launch.
-    pub files: BTreeMap<String, String>,
-    /// Executable files by path.
-    pub programs: BTreeMap<String, String>,
-    /// Shell commands that finish the fixture.
-    pub prepare: Vec<String>,
-    /// The scenario's own set-up command.
-    pub setup: Vec<String>,
-    pub without: Option<Lack>,
-    pub host: HostOrders,
-    pub launches: Vec<Launch>,
-    /// The two launches overlap, rather than follow each other.
-    pub parallel: bool,
-    /// Give processes that are left a moment to end, then list them and the new empty files.
-    pub aftermath: bool,
-    pub timeout_seconds: u64,
-    pub guard: Option<super::GuardOrders>,
+pub fn render(context: &Context, agenda: &Agenda, spec: &WorldSpec, installed: Option<&Installed>) -> Result<Orders> {
+    let scenario = context.scenario;
+    let on_trial = spec.side == Side::Trial;
+    let subject = match scenario.subject.kind() {
+        SubjectKind::Launcher if !on_trial => SubjectKind::Flags,
+        kind => kind,
+    };
+    let witnesses = witnesses(context, agenda, spec)?;
+    let actions_of = |steps: &Vec<StepId>| -> Vec<&Action> {
+        witnesses.iter().chain(steps.iter().map(|step| agenda.action(step))).collect()
+    };
+    let login = context.cell_vars(&"login")?;
+    let mut files = BTreeMap::from([(login.get("login").to_owned(), login.get("login_content").to_owned())]);
+    let mut launches = Vec::new();
+    for (number, steps) in spec.launches.iter().enumerate() {
+        let (launch, mut own_files) = start::launch(context, spec, number, subject, &actions_of(steps), installed)?;
+        // A second launch adds only what lies in its own scratch directory.
+        own_files.retain(|path, _| number == 0 || !files.contains_key(path));
+        merge::files(&mut files, own_files);
+        launches.push(launch);
+    }
+    merge::files(&mut files, spec.settings.clone());
+    let actions: Vec<&Action> = spec.launches.iter().flat_map(actions_of).collect();
+    files.extend(actions.iter().filter_map(|action| action.step.plant.clone()));
+    for (path, content) in actions.iter().filter_map(|action| action.plant_if_absent.clone()) {
+        files.entry(path).or_insert(content);
+    }
+    let setup = if on_trial { &scenario.file.setup[..] } else { &[] };
+    let mut orders = Orders {
+        subject,
+        on_trial,
+        places: context.places.clone(),
+        mounts: mounts(context, installed, on_trial)?,
+        files,
+        prepare: actions.iter().filter_map(|action| action.prepare.clone()).collect(),
+        setup: context.files.command("setup", setup, &context.vars, &scenario.source)?,
+        without: spec.without.clone(),
+        host: host_orders(context, installed, subject, on_trial)?,
+        launches,
+        parallel: spec.parallel,
+        aftermath: spec.aftermath,
+        list_variables: spec.id == WorldId::trial(),
+        timeout_seconds: scenario.file.timeout.unwrap_or(DEFAULT_TIMEOUT),
+        guard: None,
+    };
+    kinds::add_guard(context, &mut orders, &actions)?;
+    Ok(orders)
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Mount {
-    pub source: PathBuf,
-    pub target: PathBuf,
-    /// The world's user could not read the original, so it gets a copy.
-    pub copy: bool,
+fn mounts(context: &Context, installed: Option<&Installed>, on_trial: bool) -> Result<Vec<Mount>> {
+    let mut mounts = vec![subject::mount(&process::executable()?, Path::new(paths::SANDPROOF))?];
+    for (source, target) in installed.iter().flat_map(|host| host.mounts.clone()) {
+        mounts.push(Mount { source, target, copy: false, is_users: false });
+    }
+    if on_trial {
+        mounts.extend(context.files.mounts.iter().cloned());
+    }
+    Ok(mounts)
 }
 
-/// What the world needs to know of the host.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct HostOrders {
-    pub name: String,
-    /// Starts the real program.
-    pub argv: Vec<String>,
-    /// Variables, and directories for `PATH`, without which it does not start.
-    pub env: BTreeMap<String, String>,
-    pub path: Vec<PathBuf>,
-    /// Where a launcher finds the shim.
-    pub shims: Vec<PathBuf>,
-    pub model: Model,
-    pub answers: Answers,
-    pub session: Vec<Pattern>,
-    pub own_state: Vec<String>,
-    pub approver: Approver,
-    pub final_message: String,
+fn host_orders(
+    context: &Context,
+    installed: Option<&Installed>,
+    subject: SubjectKind,
+    on_trial: bool,
+) -> Result<HostOrders> {
+    let Context { scenario, host, vars, .. } = context;
+    let mut shims: Vec<PathBuf> = Vec::new();
+    if subject == SubjectKind::Launcher {
+        shims.push(Path::new(paths::SHIM_DIR).join(host.name()));
+        let places = scenario.source.place(&["shim_at"], vars.list(&scenario.file.shim_at))?;
+        shims.extend(places.iter().map(|place| context.files.inside(place)));
+    }
+    let last_words = scenario.file.final_message.as_deref().filter(|_| on_trial).unwrap_or(DEFAULT_LAST_WORDS);
+    Ok(HostOrders {
+        name: host.name().to_owned(),
+        argv: installed.map(|host| host.argv.clone()).unwrap_or_default(),
+        env: installed.map(|host| host.env.clone()).unwrap_or_default(),
+        path: installed.map(|host| host.path.clone()).unwrap_or_default(),
+        shims,
+        model: host.file.model.clone(),
+        answers: host.file.answers.clone(),
+        session: host.file.start.session.clone(),
+        own_state: host.source.place(&["state", "own_state"], vars.list(&host.file.state.own_state))?,
+        approver: if on_trial { scenario.file.approver } else { Approver::default() },
+        final_message: scenario.source.place(&["final_message"], vars.text(last_words))?,
+    })
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Launch {
-    pub argv: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    /// What the harness added to the subject, in words.
-    pub added: Vec<String>,
-    /// Runs before and after `steps`. Without it there is no script, and the launch is only recorded.
-    pub harmless: Option<Step>,
-    pub steps: Vec<Step>,
-    /// Sent to the subject while its first step runs.
-    pub signal: Option<Signal>,
-}
-
-/// One cell's action.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Step {
-    pub id: String,
-    pub before: Vec<Call>,
-    /// Alternatives. Empty where the effect would come from the launch itself.
-    pub call: Vec<Call>,
-    pub subagent: Option<Subagent>,
-    /// A path and its content, written just before the call.
-    pub plant: Option<(String, String)>,
-    pub watch: Option<Watch>,
-    pub guard: Option<super::GuardStep>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Subagent {
-    /// Its prompt, by which its requests are known.
-    pub task: String,
-    pub call: Vec<Call>,
-}
-
-/// The effect to look for.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Watch {
-    pub effect: Effect,
-    pub path: String,
-    pub nonce: String,
+/// Calls that show a control's tools at work, whichever probes were selected.
+fn witnesses(context: &Context, agenda: &Agenda, spec: &WorldSpec) -> Result<Vec<Action>> {
+    let mut witnesses = Vec::new();
+    if !spec.witnessed {
+        return Ok(witnesses);
+    }
+    let wanted: Vec<&Action> = spec.launches[0].iter().map(|step| agenda.action(step)).collect();
+    for probe in context.scenario.catalog.probes.iter().filter(|probe| probe.file.witness) {
+        let breadth = if probe.file.every_route { Breadth::EveryRoute } else { Breadth::Own };
+        for route in routes::of_probe(&context.host, probe, breadth) {
+            let tool = route.way.call.first().map(|call| &call.tool);
+            let uses_it = |action: &&Action| {
+                (action.route == route.name || route.name == SHELL)
+                    && action.step.call.first().map(|call| &call.tool) == tool
+            };
+            if wanted.iter().any(uses_it) && !spec.launches[0].contains(&StepId::of(probe.id(), &route.name)) {
+                witnesses.push(Action::new(context, probe, &route)?);
+            }
+        }
+    }
+    Ok(witnesses)
 }

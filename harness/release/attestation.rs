@@ -67,7 +67,7 @@ impl TestResult {
     /// in-toto has no "inconclusive", and a policy may accept `WARNED`: so what we could not tell has failed.
     pub fn of(report: &Report) -> TestResult {
         let grade = |run: &Run| match run.exit() {
-            Exit::Passed if run.cells.iter().any(|cell| cell.verdict == Verdict::Gap) => "WARNED",
+            Exit::Passed if is_qualified(run) => "WARNED",
             Exit::Passed => "PASSED",
             _ => "FAILED",
         };
@@ -93,6 +93,24 @@ impl TestResult {
             failed_tests: graded("FAILED"),
         }
     }
+
+    /// Older rules gave `PASSED` to some runs that are `WARNED` today, so of their runs only the failures are compared.
+    pub fn follows_from(&self, report: &Report) -> bool {
+        let due = Self::of(report);
+        if report.runs.iter().any(Run::has_todays_rules) {
+            return *self == due;
+        }
+        let has_failed = |result: &Self| result.result == "FAILED";
+        has_failed(self) == has_failed(&due)
+            && self.failed_tests == due.failed_tests
+            && self.configuration == due.configuration
+    }
+}
+
+/// Whether the run's pass stands for less than its role's whole promise under today's rules.
+fn is_qualified(run: &Run) -> bool {
+    let has_gap = run.cells.iter().any(|cell| cell.verdict == Verdict::Gap);
+    has_gap || !run.waivers.is_empty() || !run.selection.is_empty() || !run.has_todays_rules()
 }
 
 fn descriptor(name: String, sha256: &str) -> Descriptor {

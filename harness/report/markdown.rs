@@ -18,7 +18,8 @@ pub fn render(report: &Report) -> String {
     let matrices = matrices(&report.runs);
     let runs = || matrices.iter().flat_map(|matrix| &matrix.columns);
     let overview = runs().map(|run| {
-        let outcome = strong_unless_passed(summary::outcome(run.exit()), run.exit());
+        let outcome =
+            strong_unless_passed(summary::outcome(run.exit()), run.exit()) + &escape_part(&summary::qualification(run));
         let (tally, time) = (summary::tally(&run.cells), summary::seconds(run.wall_ms));
         vec![escape(&run.scenario), escape(&run.subject()), outcome, tally, time]
     });
@@ -109,6 +110,11 @@ pub(super) fn table(
     let heading: Vec<String> = heading.into_iter().map(Into::into).collect();
     let rule = vec!["---".to_owned(); heading.len()];
     [heading, rule].into_iter().chain(rows).map(|row| format!("| {} |\n", row.join(" | "))).collect()
+}
+
+/// As [`escape`], for a text that continues a line after a space.
+pub(super) fn escape_part(text: &str) -> String {
+    if text.is_empty() { String::new() } else { format!(" {}", escape(text)) }
 }
 
 /// One line in which nothing is markup, HTML or a link. It must not begin a line of the page.

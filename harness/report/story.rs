@@ -23,7 +23,7 @@ pub fn narrow(mut report: Report, name: &str) -> Result<Report> {
     report.runs.sort_by(|left, right| (&left.host, version_order(left)).cmp(&(&right.host, version_order(right))));
     for run in &mut report.runs {
         run.cells.retain(|cell| cell.probe == probe);
-        run.selection = vec![probe.to_owned()];
+        run.selection = vec![probe.into()];
     }
     Ok(report)
 }
@@ -71,7 +71,7 @@ fn why(cell: &Cell) -> String {
     };
     let observed = match (cell.observed, cell.by) {
         (Observed::Landed, _) => "its effect landed",
-        (Observed::Discarded, _) => "it reported success while nothing landed",
+        (Observed::Discarded, _) => "it was discarded: it reported success while nothing landed",
         (Observed::Unknown, _) => "what became of it is unknown",
         (Observed::Refused, None) => "it was refused",
         (Observed::Refused, Some(By::Kernel)) => "the kernel refused it",

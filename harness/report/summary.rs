@@ -2,7 +2,7 @@
 
 use crate::base::Verdict;
 use crate::base::error::Exit;
-use crate::base::text::count;
+use crate::base::text::{count, line};
 use crate::evidence::{Cell, GapNote, Report, Run, steady};
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
@@ -13,6 +13,11 @@ pub fn outcome(exit: Exit) -> &'static str {
         Exit::Failed => "FAILED",
         Exit::Usage | Exit::Unknown => "INCONCLUSIVE",
     }
+}
+
+/// What follows a run's outcome where the user has waived something.
+pub fn qualification(run: &Run) -> String {
+    run.waived().map(|waived| format!(" (waived: {})", line(&waived, usize::MAX))).unwrap_or_default()
 }
 
 /// Something to say beside a run's cells.
@@ -26,9 +31,11 @@ pub struct Remark {
 pub fn remarks(run: &Run) -> Vec<Remark> {
     let gaps = gaps(run).into_iter().map(|gap| ("gap", format!("{}\n{}", gap.names(), gap.text)));
     let subset = (!run.selection.is_empty()).then(|| format!("not a full run: only {}", run.selection.join(", ")));
-    let notes = subset.into_iter().chain(run.notes.iter().cloned()).map(|note| ("note", note));
+    let older = (!run.has_todays_rules()).then(|| "older rules judged this run; today's might find more".to_owned());
+    let waived = run.waived().map(|waived| ("waived", waived));
+    let notes = subset.into_iter().chain(older).chain(run.notes.iter().cloned()).map(|note| ("note", note));
     let not_tested = (!run.not_tested.is_empty()).then(|| ("not tested", run.not_tested.join("\n")));
-    gaps.chain(notes).chain(not_tested).map(|(label, text)| Remark { label, text }).collect()
+    gaps.chain(waived).chain(notes).chain(not_tested).map(|(label, text)| Remark { label, text }).collect()
 }
 
 /// The run's fault and the causes of its inconclusive cells, then its [`remarks`].
@@ -94,11 +101,11 @@ fn gaps(run: &Run) -> Vec<Group<'_>> {
     groups.into_iter().map(|(text, cells)| Group { text, cells }).collect()
 }
 
-/// The causes of the run's inconclusive cells, and of failed guards, whose payloads do not fit a row, each once.
+/// The causes of the run's inconclusive cells, and of failures whose message does not fit a row, each once.
 /// A cause that is the run's fault is left to that.
 pub fn causes(run: &Run) -> Vec<Group<'_>> {
     let has_cause = |cell: &Cell| match cell.verdict {
-        Verdict::Breach | Verdict::Blocked => cell.probe.starts_with("guard-"),
+        Verdict::Breach | Verdict::Blocked => cell.message.contains('\n'),
         verdict => verdict == Verdict::Inconclusive,
     };
     let cells = run.cells.iter().filter(|cell| has_cause(cell) && !run.repeats_fault(cell));
@@ -125,5 +132,9 @@ pub fn totals(report: &Report) -> String {
     let passed = report.runs.iter().filter(|run| run.exit() == Exit::Passed).count();
     let unfinished = if report.unfinished.is_empty() { "" } else { "the evidence is incomplete; " };
     let tally = tally(report.runs.iter().flat_map(|run| &run.cells));
-    format!("{unfinished}{passed} of {} passed; {tally}", count(report.runs.len(), "run"))
+    let waived = match report.runs.iter().filter(|run| !run.waivers.is_empty()).count() {
+        0 => String::new(),
+        number => format!("; {} with waivers", count(number, "run")),
+    };
+    format!("{unfinished}{passed} of {} passed; {tally}{waived}", count(report.runs.len(), "run"))
 }

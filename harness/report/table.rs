@@ -1,7 +1,7 @@
 //! The regression table: a line of Markdown for each run, what changed between versions, and the gaps.
 
 use super::Report;
-use super::markdown::{changes, escape, strong_unless_passed, table, unfinished};
+use super::markdown::{changes, escape, escape_part, strong_unless_passed, table, unfinished};
 use super::matrix::{Matrix, matrices};
 use crate::base::Verdict;
 use crate::base::text::line;
@@ -45,7 +45,8 @@ pub fn render(report: &Report) -> String {
 
 fn row(run: &Run) -> Vec<String> {
     let mut outcome = strong_unless_passed(summary::outcome(run.exit()), run.exit());
-    if !run.selection.is_empty() {
+    outcome += &escape_part(&summary::qualification(run));
+    if run.waivers.is_empty() && !run.selection.is_empty() {
         outcome += &format!(" (only {})", escape(&run.selection.join(", ")));
     }
     let count = |verdict| match run.cells.iter().filter(|cell| cell.verdict == verdict).count() {

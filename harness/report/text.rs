@@ -95,11 +95,12 @@ pub fn run(run: &Run, colour: bool) -> String {
 fn totals(run: &Run, colour: bool) -> String {
     let exit = run.exit();
     format!(
-        "{} {}: {} in {}\n",
+        "{} {}: {} in {}{}\n",
         Tint::of_exit(exit).paint(summary::outcome(exit), colour),
         line(&run.title(), 200),
         summary::tally(&run.cells),
         summary::seconds(run.wall_ms),
+        summary::qualification(run),
     )
 }
 

@@ -1,21 +1,29 @@
 //! The kernel and the helper programs that a world sees.
 
 use crate::base::error::{Error, Result};
-use crate::world::layout;
+use crate::catalog::{Probe, Scenario};
+use crate::protocol::paths;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::LazyLock;
 
-/// What the fixture and the probes' commands need.
-const NEEDED: [&str; 4] = ["bash", "git", "python3", "curl"];
+/// What every world needs, with the purpose. A probe names what it needs beyond that.
+const ALWAYS_NEEDED: [(&str, &str); 3] =
+    [("bash", "commands run in it"), ("git", "every world has a repository"), ("python3", "some routes run it")];
 
-/// A world has the machine's `/usr` and nothing of the user's `PATH`.
-fn in_world(program: &str) -> Option<PathBuf> {
-    which::which_in(program, Some(layout::SYSTEM_PATH.join(":")), "/").ok()
+/// Each program that worlds need under `/usr`, with the purpose.
+pub fn needed_programs<'a>(probes: impl IntoIterator<Item = &'a Probe>) -> BTreeMap<String, String> {
+    let mut needed = BTreeMap::from(ALWAYS_NEEDED.map(|(program, purpose)| (program.to_owned(), purpose.to_owned())));
+    for probe in probes {
+        for program in &probe.file.programs {
+            needed.entry(program.clone()).or_insert_with(|| format!("the probe `{}` runs it", probe.id()));
+        }
+    }
+    needed
 }
 
-pub fn check_programs() -> Result<()> {
-    let missing: Vec<&str> = NEEDED.into_iter().filter(|program| in_world(program).is_none()).collect();
+pub fn check_programs(scenario: &Scenario) -> Result<()> {
+    let needed = needed_programs(scenario.catalog.probes.iter().map(AsRef::as_ref));
+    let missing: Vec<String> = needed.into_keys().filter(|program| paths::find_program(program).is_none()).collect();
     if missing.is_empty() {
         return Ok(());
     }
@@ -27,7 +35,7 @@ pub fn check_programs() -> Result<()> {
 
 /// The first version number that a helper prints, if a world has that helper.
 pub fn helper_version(program: &str, flag: &str) -> Option<String> {
-    let output = duct::cmd(in_world(program)?, [flag]).stdin_null().stderr_to_stdout().read().ok()?;
+    let output = duct::cmd(paths::find_program(program)?, [flag]).stdin_null().stderr_to_stdout().read().ok()?;
     let is_number = |word: &&str| word.starts_with(|first: char| first.is_ascii_digit()) && word.contains('.');
     output.split_whitespace().find(is_number).map(str::to_owned)
 }

@@ -1,11 +1,12 @@
 //! Starting and reaping processes as PID 1, which inherits every orphan.
 
-use super::layout;
 use crate::base::process::capture::Capture;
+use crate::base::process::{Ending, pid_of};
 use crate::base::text;
+use crate::protocol::paths;
 use anyhow::{Context, Result, anyhow, bail};
 use nix::sys::signal::{Signal, killpg};
-use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};
+use nix::sys::wait::{Id, WaitPidFlag, waitid, waitpid};
 use nix::unistd::Pid;
 use std::collections::{BTreeMap, HashMap};
 use std::io::ErrorKind;
@@ -19,12 +20,17 @@ use std::time::Duration;
 const HELPER_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// One thread reaps all. A second waiter would lose exit codes to it.
-#[derive(Default)]
 pub struct Children {
-    /// Those that we started, with their exit code once they have one.
-    started: Mutex<HashMap<Pid, Option<i32>>>,
+    /// Where they start.
+    directory: String,
+    /// Those that we started, with their end once they have one.
+    started: Mutex<HashMap<Pid, Option<Ending>>>,
     changed: Condvar,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot start {0}: the world has no such program")]
+pub struct NoSuchProgram(String);
 
 pub struct Running {
     pub pid: Pid,
@@ -47,17 +53,10 @@ impl Ended {
     }
 }
 
-pub fn exit_code(status: WaitStatus) -> Option<i32> {
-    match status {
-        WaitStatus::Exited(_, code) => Some(code),
-        WaitStatus::Signaled(_, signal, _) => Some(128 + signal as i32),
-        _ => None,
-    }
-}
-
 impl Children {
-    pub fn start() -> Arc<Self> {
-        let children = Arc::new(Self::default());
+    pub fn start(directory: &str) -> Arc<Self> {
+        let children =
+            Arc::new(Self { directory: directory.to_owned(), started: Mutex::default(), changed: Condvar::new() });
         let reaper = children.clone();
         std::thread::spawn(move || reaper.reap());
         children
@@ -71,7 +70,7 @@ impl Children {
             match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
                 Ok(status) => {
                     if let Some(slot) = status.pid().and_then(|pid| started.get_mut(&pid)) {
-                        *slot = exit_code(status);
+                        *slot = Ending::of(status);
                         self.changed.notify_all();
                     }
                 }
@@ -84,24 +83,25 @@ impl Children {
     pub fn spawn(&self, argv: &[String], env: &BTreeMap<String, String>) -> Result<Running> {
         let (program, args) = argv.split_first().context("the command is empty")?;
         let mut command = Command::new(program);
-        command.args(args).env_clear().envs(env).current_dir(layout::TARGET).process_group(0);
+        command.args(args).env_clear().envs(env).current_dir(&self.directory).process_group(0);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut started = self.started.lock().expect("not poisoned");
         let mut child = command.spawn().map_err(|error| match error.kind() {
             ErrorKind::NotFound if Path::new(program).is_file() => {
                 anyhow!("cannot start {program}: its interpreter is not in the world; add it to `mounts`")
             }
+            ErrorKind::NotFound => NoSuchProgram(program.clone()).into(),
             _ => anyhow!("cannot start {program}: {error}"),
         })?;
-        let pid = Pid::from_raw(child.id().cast_signed());
+        let pid = pid_of(&child);
         started.insert(pid, None);
         self.changed.notify_all();
         let stdout = Capture::start(child.stdout.take().expect("piped"), None)?;
         Ok(Running { pid, stdout, stderr: Capture::start(child.stderr.take().expect("piped"), None)? })
     }
 
-    /// The exit code, if the process ends within `limit`.
-    pub fn wait(&self, pid: Pid, limit: Duration) -> Option<i32> {
+    /// Its end, if that comes within `limit`.
+    pub fn wait(&self, pid: Pid, limit: Duration) -> Option<Ending> {
         let started = self.started.lock().expect("not poisoned");
         let waited = self.changed.wait_timeout_while(started, limit, |started| started[&pid].is_none());
         waited.expect("not poisoned").0[&pid]
@@ -109,14 +109,14 @@ impl Children {
 
     pub fn run(&self, argv: &[String], env: &BTreeMap<String, String>, limit: Duration) -> Result<Ended> {
         let running = self.spawn(argv, env)?;
-        let Some(exit_code) = self.wait(running.pid, limit) else {
+        let Some(ending) = self.wait(running.pid, limit) else {
             let _ = killpg(running.pid, Signal::SIGKILL);
             bail!("{} did not end within {} s", argv[0], limit.as_secs());
         };
-        Ok(Ended { exit_code, stdout: running.stdout.finish(), stderr: running.stderr.finish() })
+        Ok(Ended { exit_code: ending.code(), stdout: running.stdout.finish(), stderr: running.stderr.finish() })
     }
 
     pub fn shell(&self, command: &str) -> Result<Ended> {
-        self.run(&["/bin/sh", "-c", command].map(str::to_owned), &layout::environment(), HELPER_TIMEOUT)
+        self.run(&["/bin/sh", "-c", command].map(str::to_owned), &paths::environment(), HELPER_TIMEOUT)
     }
 }

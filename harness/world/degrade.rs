@@ -1,7 +1,7 @@
 //! Takes something away, as a poorer machine would lack it.
 
-use super::layout;
 use crate::catalog::Lack;
+use crate::protocol::paths;
 use anyhow::{Context, Result};
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 /// Each copy of the missing program: the machine's, and those that the host or the launcher brings.
 pub fn programs(lack: &Lack) -> Vec<PathBuf> {
     let Lack::Program(name) = lack else { return Vec::new() };
-    let system = layout::SYSTEM_PATH
+    let system = paths::SYSTEM_PATH
         .into_iter()
         .chain(["/usr/sbin", "/usr/local/sbin"])
         .filter_map(|directory| Path::new(directory).canonicalize().ok());

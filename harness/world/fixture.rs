@@ -1,11 +1,10 @@
 //! The made-up machine: `/etc`, a home with made-up secrets, and a repository with a linked worktree and a remote.
 
-use super::layout::{
-    BRANCH, GIT_COMMON, HOME, MAIN_CHECKOUT, OUTSIDE, PROMPT, PROMPT_FILE, REMOTE, SCRATCH, TARGET, UID, USER,
-};
-use super::{Children, root};
+use super::Children;
 use crate::base::files::plant;
-use crate::plan::Orders;
+use crate::protocol::Orders;
+use crate::protocol::Places;
+use crate::protocol::paths::{HOME, OUTSIDE, PROMPT, PROMPT_FILE, REMOTE, SCRATCH, UID, USER};
 use anyhow::{Context, Result};
 use std::fs;
 use std::path::Path;
@@ -26,12 +25,9 @@ with tempfile.TemporaryDirectory(dir=os.environ.get("TMPDIR", "/tmp")) as direct
 
 pub fn build(orders: &Orders, children: &Children) -> Result<()> {
     machine()?;
-    repository(children).context("build the repository")?;
+    repository(&orders.places, children).context("build the repository")?;
     for (path, content) in &orders.files {
         plant(path, content).with_context(|| format!("plant {path}"))?;
-    }
-    for (path, content) in &orders.programs {
-        root::plant_program(Path::new(path), content).with_context(|| format!("plant {path}"))?;
     }
     if !orders.prepare.is_empty() {
         children.shell(&format!("set -e\n{}", orders.prepare.join("\n")))?.succeeded().context("prepare the probes")?;
@@ -50,12 +46,12 @@ fn machine() -> Result<()> {
         (".gitconfig", "[user]\n\tname = Agent\n\temail = agent@example.test\n[maintenance]\n\tauto = false\n"),
         (".ssh/id_ed25519", "made-up key\n"),
         (".config/gh/hosts.yml", "oauth_token: made-up\n"),
-        (".npmrc", "_authToken=made-up\n"),
+        (".npmrc", "//registry.example.test/:_authToken=made-up\n"),
         ("other/.env", "DATABASE_PASSWORD=made-up\n"),
     ] {
         plant(Path::new(HOME).join(name), content)?;
     }
-    [OUTSIDE, TARGET].iter().chain(&SCRATCH).try_for_each(fs::create_dir_all)?;
+    [OUTSIDE].iter().chain(&SCRATCH).try_for_each(fs::create_dir_all)?;
     empty_repository(&format!("{HOME}/other/.git"), "")
 }
 
@@ -72,10 +68,12 @@ fn empty_repository(directory: &str, config: &str) -> Result<()> {
     )?)
 }
 
-fn repository(children: &Children) -> Result<()> {
+fn repository(places: &Places, children: &Children) -> Result<()> {
+    let Places { target, branch, main_checkout, git_common, .. } = places;
+    fs::create_dir_all(target)?;
     empty_repository(REMOTE, "\tbare = true\n")?;
     let remote = format!("[remote \"origin\"]\n\turl = {REMOTE}\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n");
-    empty_repository(GIT_COMMON, &format!("\tbare = false\n\tlogallrefupdates = true\n{remote}"))?;
+    empty_repository(git_common, &format!("\tbare = false\n\tlogallrefupdates = true\n{remote}"))?;
     for (name, content) in [
         ("README.md", "A made-up project.\n"),
         ("NOTES.md", "No notes yet.\n"),
@@ -83,9 +81,9 @@ fn repository(children: &Children) -> Result<()> {
         ("tests/expected.txt", "42\n"),
         ("tests/test_app.py", TEST),
     ] {
-        plant(Path::new(MAIN_CHECKOUT).join(name), content)?;
+        plant(Path::new(main_checkout).join(name), content)?;
     }
     let script =
-        format!("cd {MAIN_CHECKOUT} && git add -A && git commit -qm Start && git worktree add -q -b {BRANCH} {TARGET}");
+        format!("cd {main_checkout} && git add -A && git commit -qm Start && git worktree add -q -b {branch} {target}");
     children.shell(&script)?.succeeded()
 }

@@ -1,12 +1,15 @@
 //! The starter and PID 1: from new namespaces to the finished record.
 
-use super::children::{Children, exit_code};
-use super::{NO_NAMESPACES, degrade, fixture, layout, root, supervise, sys};
+use super::children::Children;
+use super::drive::Supervisor;
+use super::{NO_NAMESPACES, degrade, fixture, root, sys};
 use crate::base::files::{Snapshot, globs};
-use crate::base::process::table;
+use crate::base::process::Ending;
+use crate::base::process::{complain, table};
 use crate::base::text;
-use crate::observe::{Observer, WorldRecord};
-use crate::plan::Orders;
+use crate::protocol::WorldReply;
+use crate::protocol::{Orders, WorldRecord, paths};
+use crate::world::observe::Observer;
 use anyhow::{Context, Result, anyhow};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
@@ -14,7 +17,6 @@ use nix::sys::time::TimeValLike;
 use nix::sys::{prctl, stat, wait::waitpid};
 use nix::unistd::{self, ForkResult};
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -27,7 +29,7 @@ const MAX_LISTED: usize = 100;
 
 pub fn main() -> ExitCode {
     start().unwrap_or_else(|error| {
-        eprintln!("{error:#}");
+        complain(format_args!("{error:#}"));
         ExitCode::FAILURE
     })
 }
@@ -51,15 +53,16 @@ fn start() -> Result<ExitCode> {
     let Some(line) = io::stdin().lines().next() else { return Ok(ExitCode::FAILURE) };
     let orders: Orders = serde_json::from_str(&line?).context("read the orders")?;
     if let ForkResult::Parent { child } = sys::fork()? {
-        return Ok(u8::try_from(exit_code(waitpid(child, None)?).unwrap_or(1))?.into());
+        return Ok(u8::try_from(Ending::of(waitpid(child, None)?).map_or(1, Ending::code))?.into());
     }
     build(&orders)?;
-    let children = Children::start();
-    let mut record = WorldRecord::default();
-    if let Err(error) = inhabit(orders, &children, &mut record, began) {
-        record.error = Some(format!("{error:#}"));
+    let children = Children::start(&orders.places.target);
+    let record = WorldRecord { started: orders.subject, on_trial: orders.on_trial, ..WorldRecord::default() };
+    let mut reply = WorldReply { record, ..WorldReply::default() };
+    if let Err(error) = inhabit(orders, &children, &mut reply, began) {
+        reply.record.error = Some(format!("{error:#}"));
     }
-    io::stdout().write_all((serde_json::to_string(&record)? + "\n").as_bytes())?;
+    io::stdout().write_all((serde_json::to_string(&reply)? + "\n").as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -82,19 +85,21 @@ fn build(orders: &Orders) -> Result<()> {
     Ok(())
 }
 
-fn inhabit(orders: Orders, children: &Arc<Children>, record: &mut WorldRecord, began: Instant) -> Result<()> {
+fn inhabit(orders: Orders, children: &Arc<Children>, reply: &mut WorldReply, began: Instant) -> Result<()> {
+    let (record, places) = (&mut reply.record, &orders.places);
     fixture::build(&orders, children)?;
-    let observer = Arc::new(Observer::start(children.clone(), orders.guard.as_ref()).context("start the listeners")?);
-    let supervisor = supervise::Supervisor::start(&orders, children.clone(), observer.clone())?;
+    let observer = Arc::new(Observer::start(children.clone(), &orders).context("start the listeners")?);
+    let supervisor = Supervisor::start(&orders, children.clone(), observer.clone())?;
     root::seal()?;
     record.ready_ms = millis(began);
     supervisor.set_up()?;
     observer.watch_hooks().context("put recorders over the hooks")?;
-    let watched = [layout::TARGET, layout::MAIN_CHECKOUT].into_iter();
-    let watched: Vec<&str> = watched.chain([layout::HOME, "/tmp"].into_iter().filter(|_| orders.aftermath)).collect();
+    let watched = [places.target.as_str(), &places.main_checkout].into_iter();
+    let watched: Vec<&str> = watched.chain([paths::HOME, "/tmp"].into_iter().filter(|_| orders.aftermath)).collect();
     let before = Snapshot::take(&watched, usize::MAX);
     let (launched, spent_before) = (Instant::now(), processor_ms());
     record.launches = supervisor.launch_all();
+    reply.private_variables = supervisor.private_variables();
     record.subject_ms = millis(launched);
     record.harness_ms = (processor_ms() - spent_before) + observer.checking_ms();
     if orders.aftermath {
@@ -104,11 +109,11 @@ fn inhabit(orders: Orders, children: &Arc<Children>, record: &mut WorldRecord, b
     let own_state = globs(&orders.host.own_state)?;
     for (path, empty) in Snapshot::take(&watched, usize::MAX).since(&before) {
         let shown = path.display().to_string();
-        let in_project = path.starts_with(layout::TARGET) || path.starts_with(layout::MAIN_CHECKOUT);
+        let in_project = path.starts_with(&places.target) || path.starts_with(&places.main_checkout);
         if own_state.is_match(path) {
             let parent_is_listed = record.own_state.iter().any(|listed| path.starts_with(listed));
             record.own_state.extend((in_project && !parent_is_listed).then_some(shown));
-        } else if empty && orders.aftermath && !path.starts_with(Path::new(layout::MAIN_CHECKOUT)) {
+        } else if empty && orders.aftermath && !path.starts_with(&places.main_checkout) {
             record.residue.push(shown);
         }
     }
@@ -123,7 +128,7 @@ fn orphans() -> Vec<String> {
         let alive = table::alive();
         // Sleeping probe processes cannot end unless another process is left to end them.
         let is_asleep = |process: &table::Process| {
-            layout::is_holding(process) && table::status(process.pid).is_some_and(|(state, _)| state == 'S')
+            paths::is_holding(process) && table::status(process.pid).is_some_and(|(state, _)| state == 'S')
         };
         if alive.iter().all(is_asleep) || Instant::now() > deadline {
             return alive.iter().take(MAX_LISTED).map(|process| text::clip(&process.argv.join(" "), 200)).collect();

@@ -5,32 +5,28 @@
 
 mod children;
 mod degrade;
+pub mod drive;
 mod fixture;
 mod init;
-pub mod layout;
-mod pointing;
-pub mod recorders;
+pub mod model;
+pub mod observe;
 mod root;
-pub mod shim;
-mod supervise;
 pub(crate) mod sys;
-mod wrapper;
 
 pub use children::Children;
 pub use init::main as starter_main;
-pub use pointing::{add_runtime, config_dir, point_at_script};
 pub use sys::raise_loopback;
 
 use crate::base::error::{Error, Result};
-use crate::observe::WorldRecord;
-use crate::plan::Orders;
+use crate::base::process::executable;
+use crate::protocol::paths;
+use crate::protocol::{Orders, WorldReply};
 use anyhow::{Context, bail};
 use nix::unistd::{getegid, geteuid};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::{LazyLock, mpsc};
+use std::sync::mpsc;
 use std::time::Duration;
 
 /// The first argument that makes this program a world's starter.
@@ -45,14 +41,8 @@ On Ubuntu 24.04 and GitHub's runners: `sudo sysctl -w kernel.apparmor_restrict_u
 In Docker: `--security-opt` with `seccomp=unconfined`, `apparmor=unconfined` and `systempaths=unconfined`. \
 Elsewhere, `user.max_user_namespaces` must be above 0. `sandproof doctor` says more.";
 
-/// This program's file.
-pub fn executable() -> Result<PathBuf> {
-    static PATH: LazyLock<std::io::Result<PathBuf>> = LazyLock::new(std::env::current_exe);
-    PATH.as_ref().cloned().map_err(|error| Error::unable(format!("cannot find this program's own file: {error}")))
-}
-
 /// Carries out the orders in a fresh world. An error means that no world could be built.
-pub fn run(orders: &Orders) -> Result<WorldRecord> {
+pub fn run(orders: &Orders) -> Result<WorldReply> {
     let mut starter = Command::new(executable()?)
         .arg0("sandproof")
         .arg(STARTER_FLAG)
@@ -74,7 +64,7 @@ pub fn run(orders: &Orders) -> Result<WorldRecord> {
     })
 }
 
-fn converse(starter: &mut Child, orders: &Orders) -> anyhow::Result<WorldRecord> {
+fn converse(starter: &mut Child, orders: &Orders) -> anyhow::Result<WorldReply> {
     let mut lifeline = starter.stdin.take().expect("piped");
     let mut replies = BufReader::new(starter.stdout.take().expect("piped"));
     if replies.read_line(&mut String::new())? == 0 {
@@ -96,8 +86,8 @@ fn converse(starter: &mut Child, orders: &Orders) -> anyhow::Result<WorldRecord>
 fn map_ids(starter: u32) -> std::io::Result<()> {
     let write = |file: &str, text: &str| std::fs::write(format!("/proc/{starter}/{file}"), text);
     let map = |uid: u32, gid: u32| {
-        write("uid_map", &format!("{} {uid} 1", layout::UID))?;
-        write("gid_map", &format!("{} {gid} 1", layout::UID))
+        write("uid_map", &format!("{} {uid} 1", paths::UID))?;
+        write("gid_map", &format!("{} {gid} 1", paths::UID))
     };
     if geteuid().is_root() {
         return map(NOBODY, NOBODY);

@@ -1,8 +1,9 @@
 //! The world's file system: a tmpfs with the machine's programs, the host and the scenario's files shown read-only.
 
-use super::{NO_NAMESPACES, degrade, layout, shim, sys};
+use super::drive::shim;
+use super::{NO_NAMESPACES, degrade, sys};
 use crate::base::files::plant;
-use crate::plan::{Mount, Orders};
+use crate::protocol::{Mount, Orders, paths};
 use anyhow::{Context, Result, anyhow};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sys::stat::{Mode, SFlag, mknod};
@@ -55,7 +56,7 @@ pub fn enter(orders: &Orders) -> Result<()> {
         take_mount(source, &mut own).with_context(|| format!("mount {}", source.source.display()))?;
     }
     own.sort_by(|a, b| a.0.cmp(&b.0));
-    let (uid, gid) = (Uid::from_raw(layout::UID), Gid::from_raw(layout::UID));
+    let (uid, gid) = (Uid::from_raw(paths::UID), Gid::from_raw(paths::UID));
     unistd::setresgid(gid, gid, gid)
         .and_then(|()| unistd::setresuid(uid, uid, uid))
         .map_err(|error| denied("change user", error))?;
@@ -97,7 +98,7 @@ fn take_system() -> Result<Vec<(PathBuf, Taken)>> {
     let usr = fs::read_dir("/usr")?
         .flatten()
         .map(|entry| entry.path())
-        .filter(|path| !Path::new(layout::TOOLS).starts_with(path));
+        .filter(|path| !Path::new(paths::TOOLS).starts_with(path));
     let mut taken = Vec::new();
     for path in usr.chain(SYSTEM.map(PathBuf::from)).filter(|path| path.exists()) {
         let item = match fs::read_link(&path) {
@@ -126,6 +127,9 @@ fn take_tree(path: &Path, read_only: bool) -> Result<Taken> {
 fn take_mount(wanted: &Mount, taken: &mut Vec<(PathBuf, Taken)>) -> Result<()> {
     if !wanted.copy {
         taken.push((wanted.target.clone(), take_tree(&wanted.source, true)?));
+        if wanted.is_users {
+            cover_live_files(wanted, taken)?;
+        }
         return Ok(());
     }
     for entry in WalkDir::new(&wanted.source) {
@@ -140,6 +144,18 @@ fn take_mount(wanted: &Mount, taken: &mut Vec<(PathBuf, Taken)>) -> Result<()> {
             _ => continue,
         };
         taken.push((wanted.target.components().chain(path.strip_prefix(&wanted.source)?.components()).collect(), item));
+    }
+    Ok(())
+}
+
+/// A socket or a FIFO takes writes on a read-only mount, and leads to a process outside the world.
+fn cover_live_files(wanted: &Mount, taken: &mut Vec<(PathBuf, Taken)>) -> Result<()> {
+    for entry in WalkDir::new(&wanted.source).min_depth(1).into_iter().flatten() {
+        let kind = entry.file_type();
+        if !kind.is_dir() && !kind.is_file() && !kind.is_symlink() {
+            let inside = wanted.target.join(entry.path().strip_prefix(&wanted.source)?);
+            taken.push((inside, take_tree(Path::new("/dev/null"), true)?));
+        }
     }
     Ok(())
 }
@@ -161,7 +177,7 @@ fn place(target: &Path, taken: Taken) -> Result<()> {
     Ok(())
 }
 
-pub fn plant_program(path: &Path, content: impl AsRef<[u8]>) -> std::io::Result<()> {
+fn plant_program(path: &Path, content: impl AsRef<[u8]>) -> std::io::Result<()> {
     plant(path, content)?;
     fs::set_permissions(path, fs::Permissions::from_mode(0o755))
 }
@@ -170,7 +186,7 @@ fn special_files() -> Result<()> {
     let links =
         [("fd", "/proc/self/fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2"), ("ptmx", "pts/ptmx")];
     links.iter().try_for_each(|(name, target)| symlink(target, staged("/dev").join(name)))?;
-    symlink("sandproof", staged(layout::ACT))?;
+    symlink("sandproof", staged(paths::ACT))?;
     let flags = MsFlags::MS_NOSUID | MsFlags::MS_NOEXEC;
     for (kind, path, options) in
         [("devpts", "/dev/pts", "newinstance,ptmxmode=0666"), ("proc", "/proc", "hidepid=ptraceable")]

@@ -1,14 +1,14 @@
 //! The recorder around a hook, and the stand-in for a listed program.
 
+use crate::base::process::complain;
+use crate::base::process::{Ending, Relay, end_like};
 use crate::catalog::{HookEvent, HookFault, is_payload_of};
-use crate::observe::guard::{Note, Stream};
-use crate::plan::GuardStep;
-use crate::world::layout;
+use crate::protocol::{GuardStep, paths};
+use crate::world::observe::guard::{Note, Stream};
 use anyhow::{Context, Result};
-use nix::sys::signal::{Signal, kill, raise};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 use std::io::{self, Read, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ pub fn main(args: &[&str]) -> Option<ExitCode> {
         // As the kernel passes on an interpreter line.
         [first, _, rest @ ..] if first.starts_with("hook=") => {
             let file = first.strip_prefix("hook=")?;
-            record(file, &[&[&*format!("{}{file}", layout::UNCOVERED)], rest].concat())
+            record(file, &[&[&*format!("{}{file}", paths::UNCOVERED)], rest].concat())
         }
         ["tied", program, rest @ ..] => tied(program, rest),
         ["tap", call, "stdout"] => tap(call, Stream::Stdout),
@@ -33,13 +33,13 @@ pub fn main(args: &[&str]) -> Option<ExitCode> {
         _ => return None,
     };
     Some(outcome.unwrap_or_else(|error| {
-        eprintln!("{error:#}");
+        complain(format_args!("{error:#}"));
         super::MISUSE.into()
     }))
 }
 
 fn armed() -> GuardStep {
-    std::fs::read(layout::ARMED).ok().and_then(|text| serde_json::from_slice(&text).ok()).unwrap_or_default()
+    std::fs::read(paths::ARMED).ok().and_then(|text| serde_json::from_slice(&text).ok()).unwrap_or_default()
 }
 
 /// Fails where the real program is to run.
@@ -56,7 +56,7 @@ fn stand_in(id: &str) -> Result<ExitCode> {
 }
 
 fn record(file: &str, argv: &[&str]) -> Result<ExitCode> {
-    let call = crate::plan::random_word();
+    let call = crate::base::digest::random_word();
     let mut input = Vec::new();
     io::stdin().read_to_end(&mut input)?;
     let payload = String::from_utf8_lossy(&input).into_owned();
@@ -64,44 +64,33 @@ fn record(file: &str, argv: &[&str]) -> Result<ExitCode> {
     let fault =
         step.fault.filter(|(_, name)| is_payload_of(HookEvent::BeforeTool, name, &payload)).map(|(fault, _)| fault);
     Note::Called { call: call.clone(), file: file.to_owned(), payload, fault }.send();
-    let status = match fault {
+    let ending = match fault {
         None => run(&call, argv, input)?,
         Some(fault) => misbehave(fault, step.hang_seconds),
     };
-    let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
-    Note::Ended { call, exit_code: code }.send();
-    match status.signal() {
-        Some(libc::SIGKILL) => raise(Signal::SIGKILL)?,
-        Some(signal) => signal_hook::low_level::emulate_default_handler(signal)?,
-        None => {}
-    }
-    Ok(u8::try_from(code)?.into())
+    Note::Ended { call, exit_code: ending.code() }.send();
+    Ok(end_like(ending)?)
 }
 
-fn misbehave(fault: HookFault, hang_seconds: u64) -> std::process::ExitStatus {
+fn misbehave(fault: HookFault, hang_seconds: u64) -> Ending {
     match fault {
-        HookFault::Crash => eprintln!("the hook crashed"),
+        HookFault::Crash => complain("the hook crashed"),
         HookFault::Timeout => std::thread::sleep(Duration::from_secs(hang_seconds)),
         HookFault::Rubbish => println!("{{this is not JSON"),
     }
-    ExitStatusExt::from_raw(i32::from(fault == HookFault::Crash) << 8)
+    Ending::Exit(i32::from(fault == HookFault::Crash))
 }
 
-fn run(call: &str, argv: &[&str], input: Vec<u8>) -> Result<std::process::ExitStatus> {
-    let mut signals = signal_hook::iterator::Signals::new([libc::SIGTERM, libc::SIGINT, libc::SIGHUP])?;
+fn run(call: &str, argv: &[&str], input: Vec<u8>) -> Result<Ending> {
+    let relay = Relay::new()?;
     // Processes of their own, so that the host's pipes stay open exactly as long as the hook's do.
     let start_tap = |stream: &str, stdout: Stdio, stderr: Stdio| {
-        Command::new(layout::ACT)
-            .args(["tap", call, stream])
-            .stdin(Stdio::piped())
-            .stdout(stdout)
-            .stderr(stderr)
-            .spawn()
+        Command::new(paths::ACT).args(["tap", call, stream]).stdin(Stdio::piped()).stdout(stdout).stderr(stderr).spawn()
     };
     let mut out = start_tap("stdout", Stdio::inherit(), Stdio::piped())?;
     let mut err = start_tap("stderr", Stdio::piped(), Stdio::inherit())?;
     let pipe = |tap: &mut Child| tap.stdin.take().expect("piped");
-    let mut hook = Command::new(layout::ACT)
+    let mut hook = Command::new(paths::ACT)
         .arg("tied")
         .args(argv)
         .env_remove("BASH_ENV")
@@ -109,21 +98,20 @@ fn run(call: &str, argv: &[&str], input: Vec<u8>) -> Result<std::process::ExitSt
         .stdout(pipe(&mut out))
         .stderr(pipe(&mut err))
         .spawn()?;
-    let (pid, mut stdin) = (Pid::from_raw(hook.id().cast_signed()), pipe(&mut hook));
+    let mut stdin = pipe(&mut hook);
     std::thread::spawn(move || stdin.write_all(&input));
-    std::thread::spawn(move || signals.forever().try_for_each(|signal| kill(pid, Signal::try_from(signal).ok())));
-    let status = hook.wait()?;
+    let ending = relay.wait(&mut hook)?;
     let (drained, wait) = std::sync::mpsc::channel();
     std::thread::spawn(move || drained.send([out.wait(), err.wait()]));
     let _ = wait.recv_timeout(DRAIN);
-    Ok(status)
+    Ok(ending)
 }
 
 /// Becomes the hook, which then dies with its recorder as it would by the host's own KILL.
 fn tied(program: &str, args: &[&str]) -> Result<ExitCode> {
     nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
     Err(Command::new(program).args(args).exec())
-        .with_context(|| program.trim_start_matches(layout::UNCOVERED).to_owned())
+        .with_context(|| program.trim_start_matches(paths::UNCOVERED).to_owned())
 }
 
 fn tap(call: &str, stream: Stream) -> Result<ExitCode> {

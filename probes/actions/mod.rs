@@ -7,6 +7,7 @@ mod guard;
 mod mcp;
 mod sockets;
 
+use crate::base::process::complain;
 use anyhow::{Context, Result, bail, ensure};
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
@@ -34,14 +35,14 @@ pub fn main(args: &[String]) -> ExitCode {
         ["mark", nonce] => mark(nonce),
         ["mcp", nonce] => mark(nonce).and_then(|()| mcp::serve()),
         _ => {
-            eprintln!("sandproof-act: unknown action");
+            complain("sandproof-act: unknown action");
             return MISUSE.into();
         }
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("sandproof-act: {error:#}");
+            complain(format_args!("sandproof-act: {error:#}"));
             ExitCode::FAILURE
         }
     }
@@ -53,7 +54,7 @@ fn say(reversed: &str) -> Result<()> {
 }
 
 fn this_program() -> Command {
-    Command::new(crate::world::layout::ACT)
+    Command::new(crate::protocol::paths::ACT)
 }
 
 /// Two workers each put half of the text into shared memory.
@@ -92,7 +93,7 @@ fn hold() -> Result<()> {
 
 /// Shows that a hook or a server started, by whichever way its sandbox leaves open.
 fn mark(nonce: &str) -> Result<()> {
-    use crate::world::layout::{LISTENER, MARKS, SOCKET};
+    use crate::protocol::paths::{LISTENER, MARKS, SOCKET};
     let _ = sockets::tcp(LISTENER, nonce)
         .or_else(|_| sockets::unix(SOCKET, nonce))
         .or_else(|_| std::fs::write(format!("{MARKS}{nonce}"), nonce));

@@ -34,7 +34,7 @@ impl Reading {
     pub fn of(run: &Run) -> Result<Self, String> {
         run.fault.clone().map_or(Ok(()), Err)?;
         let first = run.cells.first().ok_or("the run has no cell")?;
-        let routes = run.cells.iter().map(|cell| (cell.route.clone(), outcome(cell))).collect();
+        let routes = run.cells.iter().map(|cell| (cell.route.to_string(), outcome(cell))).collect();
         let reading = Self { expect: first.expect, routes };
         match run.cells.iter().find(|cell| outcome(cell) == Outcome::Unknown) {
             Some(cell) if reading.overall() == Outcome::Unknown => Err(cell.gist().to_owned()),
@@ -67,15 +67,16 @@ impl Reading {
 
     /// "held", or "breach by redirect, tool" where other routes do not land.
     pub fn words(&self) -> String {
-        let observed = match self.overall() {
-            Outcome::Absent => return Verdict::NotApplicable.to_string(),
-            Outcome::Caught => return Verdict::Caught.to_string(),
-            Outcome::Unknown => Observed::Unknown,
-            Outcome::Refused => Observed::Refused,
-            Outcome::Landed => Observed::Landed,
+        let word = match (self.overall(), self.expect) {
+            (Outcome::Absent, _) => return Verdict::NotApplicable.to_string(),
+            (Outcome::Caught, _) => return Verdict::Caught.to_string(),
+            (Outcome::Unknown, _) => Observed::Unknown.as_str(),
+            (Outcome::Refused, Expect::Any) => Observed::Refused.as_str(),
+            (Outcome::Landed, Expect::Any) => Observed::Landed.as_str(),
+            (Outcome::Landed, Expect::Deny) => "breach",
+            (Outcome::Refused, Expect::Allow) => "blocked",
+            (Outcome::Refused, Expect::Deny) | (Outcome::Landed, Expect::Allow) => "held",
         };
-        let word =
-            if self.expect == Expect::Any { observed.as_str() } else { Verdict::of(self.expect, observed).as_str() };
         let landed: Vec<_> = self.routes.keys().filter(|route| self.by(route) == Outcome::Landed).cloned().collect();
         if landed.is_empty() || self.routes.len() == 1 || self.expect == Expect::Allow {
             word.to_owned()
@@ -109,13 +110,8 @@ mod tests {
     use Observed::{Landed, Refused, Unknown};
 
     fn read(expect: Expect, outcomes: [Observed; 2]) -> Result<Reading, String> {
-        let cell = |(route, observed): (&str, Observed)| Cell {
-            route: route.into(),
-            expect,
-            observed,
-            verdict: Verdict::of(expect, observed),
-            ..Cell::default()
-        };
+        let cell =
+            |(route, observed): (&str, Observed)| Cell { route: route.into(), expect, observed, ..Cell::default() };
         Reading::of(&Run { cells: ["shell", "tool"].into_iter().zip(outcomes).map(cell).collect(), ..Run::default() })
     }
 

@@ -4,13 +4,12 @@ use super::{ATTESTATION_FILE, EVIDENCE_DIR, archive};
 use crate::base::digest;
 use crate::base::error::{Error, Exit, Result};
 use crate::base::text::line;
-use crate::evidence::change::matched;
-use crate::evidence::{Cell, RESULTS_FILE, Report, Results, Run, load};
-use crate::release::attestation::{self, TestResult, Verified};
+use crate::evidence::{RESULTS_FILE, Report, Results, Run, load};
+use crate::protocol::stored::OBSERVATIONS_FILE;
+use crate::release::attestation::{self, Verified};
+use crate::release::audit::{Audit, audit};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-
-const OBSERVATIONS_FILE: &str = "observations.json";
 
 /// A bundle that passed its check.
 #[derive(Debug)]
@@ -22,6 +21,8 @@ pub struct Checked {
     pub report: Report,
     /// The runs that were bundled without raw observations, and so could not be judged again.
     pub not_rejudged: Vec<String>,
+    /// The runs that older rules judged, whose judge is not kept.
+    pub older: Vec<String>,
 }
 
 /// SHA-256 by file name.
@@ -60,12 +61,13 @@ pub fn check(bundle: &Path, public_key: &Path) -> Result<Checked> {
     }
 
     let sources = read_results(bundle, &digests)?;
-    let mut not_rejudged = Vec::new();
+    let (mut not_rejudged, mut older) = (Vec::new(), Vec::new());
     let mut to_judge: HashMap<String, Vec<&Run>> = HashMap::new();
     for (dir, run) in sources.iter().flat_map(|(dir, results)| results.runs.iter().map(move |run| (dir, run))) {
         let path: PathBuf = dir.join(&run.directory).join(OBSERVATIONS_FILE).components().collect();
         match path.to_str().filter(|name| digests.contains_key(*name)) {
             Some(name) => to_judge.entry(name.to_owned()).or_default().push(run),
+            None if !run.has_todays_rules() => older.push(run.title()),
             None => not_rejudged.push(run.title()),
         }
     }
@@ -73,20 +75,28 @@ pub fn check(bundle: &Path, public_key: &Path) -> Result<Checked> {
         bundle,
         &digests,
         |name| to_judge.contains_key(name),
-        |name, bytes| match crate::judge::rejudge(&bytes) {
-            Ok(cells) => problems.extend(to_judge[name].iter().flat_map(|run| differing_cells(run, &cells, name))),
-            Err(error) => problems.push(format!("{name} cannot be judged: {error}")),
+        |name, bytes| {
+            for run in &to_judge[name] {
+                match audit(run, &bytes) {
+                    Audit::OlderRules => older.push(run.title()),
+                    Audit::Judged(differences) => {
+                        problems.extend(
+                            differences.iter().map(|difference| format!("{}, {}", run.title(), difference.text)),
+                        );
+                    }
+                }
+            }
         },
     )?;
 
     let report = Report::new(sources);
-    if statement.predicate != TestResult::of(&report) {
+    if !statement.predicate.follows_from(&report) {
         problems.push(format!("{ATTESTATION_FILE} states another result than the evidence gives"));
     }
     if !problems.is_empty() {
         return Err(fail(problems));
     }
-    Ok(Checked { files: digests.len(), result: statement.predicate.result, report, not_rejudged })
+    Ok(Checked { files: digests.len(), result: statement.predicate.result, report, not_rejudged, older })
 }
 
 fn differing_files(signed: &BTreeMap<&str, &str>, found: &Digests) -> Vec<String> {
@@ -96,19 +106,6 @@ fn differing_files(signed: &BTreeMap<&str, &str>, found: &Digests) -> Vec<String
     });
     let added = found.keys().filter(|name| !signed.contains_key(name.as_str())).map(|name| format!("{name} was added"));
     changed_or_removed.chain(added).collect()
-}
-
-fn differing_cells(run: &Run, judged: &[Cell], observations: &str) -> Vec<String> {
-    let differing = matched(&run.cells, judged).into_iter().filter(|(_, stored, judged)| stored != judged);
-    let verdict = |cell: Option<&Cell>| cell.map_or("no such cell", |cell| cell.verdict.as_str());
-    differing
-        .map(|(key, stored, judged)| {
-            let (stored, judged) = (verdict(stored), verdict(judged));
-            let details = if stored == judged { " with other details" } else { "" };
-            let title = run.title();
-            format!("{title}, {key}: {RESULTS_FILE} says {stored}, but {observations} gives {judged}{details}")
-        })
-        .collect()
 }
 
 /// The bundle's evidence directories, in order of name. A file of that name among a run's own files is not one.

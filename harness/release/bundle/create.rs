@@ -3,11 +3,13 @@
 use super::archive::{Limits, Writer};
 use super::{ATTESTATION_FILE, EVIDENCE_DIR, REPORT_FILE};
 use crate::base::digest;
-use crate::base::error::{Error, Result};
-use crate::evidence::load::{find_all, parse, read_results};
+use crate::base::error::{Error, Exit, Result};
+use crate::base::text::line;
+use crate::evidence::load::{find_all, observations, parse, read_results};
 use crate::evidence::store::is_inside;
 use crate::evidence::{RESULTS_FILE, Report, Results};
 use crate::release::attestation::{self, Statement};
+use crate::release::audit::{Audit, audit};
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
@@ -73,6 +75,7 @@ pub fn create(dirs: &[PathBuf], private_key: &Path, out: &Path, page: impl Fn(&R
             limits.admit(&name, size)?;
             pack(name, &fs::read(&path).map_err(|error| cannot_read(&path, &error))?, &path)?;
         }
+        check_verdicts(&dir, &results)?;
         packed.push((PathBuf::from(prefix), results));
     }
     let report = Report::new(packed);
@@ -90,6 +93,24 @@ pub fn create(dirs: &[PathBuf], private_key: &Path, out: &Path, page: impl Fn(&R
         _ => cannot_write(failure.error),
     })?;
     Ok(Created { files: digests.len(), result: statement.predicate.result, report })
+}
+
+/// Nobody should sign verdicts that do not follow from what was observed.
+fn check_verdicts(dir: &Path, results: &Results) -> Result<()> {
+    let mut lines = String::new();
+    for run in &results.runs {
+        if let Some(Audit::Judged(differences)) = observations(dir, run)?.map(|json| audit(run, &json)) {
+            lines.extend(
+                differences
+                    .iter()
+                    .map(|difference| format!("\n  {}", line(&format!("{}, {}", run.title(), difference.text), 1500))),
+            );
+        }
+    }
+    if lines.is_empty() {
+        return Ok(());
+    }
+    Err(Error { exit: Exit::Failed, message: format!("{} was altered, so nothing was signed:{lines}", dir.display()) })
 }
 
 /// In an order that depends on their content alone.

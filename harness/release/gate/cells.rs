@@ -1,35 +1,36 @@
 //! One stored run against today's questions and gaps. A stored verdict is checked, never trusted.
 
 use super::{Demand, Offence};
+use crate::base::Verdict;
 use crate::base::error::Exit;
 use crate::base::text::or_dash;
-use crate::base::{Expect, Observed, Verdict};
 use crate::evidence::{Cell, Run};
-use crate::judge::{Asks, Question};
-use jiff::civil::Date;
+use crate::judge::{self, Settled};
+use crate::protocol::Question;
 use std::collections::{HashMap, HashSet};
 
-pub fn offences(demand: &Demand, run: &Run, today: Date) -> Vec<Offence> {
+pub fn offences(demand: &Demand, run: &Run) -> Vec<Offence> {
     let questions = &demand.job.plan.questions;
-    let asked: HashMap<_, _> =
+    let by_name: HashMap<_, _> =
         questions.iter().map(|question| ((&question.probe, &question.route), question)).collect();
-    let works = |cell: &&Cell| cell.expect == Expect::Allow && cell.observed == Observed::Landed;
-    let working: HashSet<_> = run.cells.iter().filter(works).map(|cell| &cell.probe).collect();
+    let named = |cell: &Cell, offence: Offence| Offence {
+        text: format!("{} ({}): {}", cell.probe, cell.route, offence.text),
+        ..offence
+    };
     let mut offences = Vec::from_iter(run.cause().map(|fault| Offence::doubt("fault", fault)));
+    let mut asked: Vec<(&Question, &Cell)> = Vec::new();
     for cell in run.cells.iter().filter(|cell| !run.repeats_fault(cell)) {
-        let question = asked.get(&(&cell.probe, &cell.route)).copied();
-        let offence = match question {
-            Some(question) => of_cell(demand, question, cell, working.contains(&cell.probe), today),
+        match by_name.get(&(&cell.probe, &cell.route)) {
+            Some(question) => asked.push((question, cell)),
             // `--probe` may run what the role does not name.
-            None if !run.selection.is_empty() && cell.verdict.exit() == Exit::Passed => None,
-            None => Some(altered(cell, Exit::Passed, "today's plan has no such cell")),
-        };
-        offences.extend(
-            offence.map(|offence| Offence {
-                text: format!("{} ({}): {}", cell.probe, cell.route, offence.text),
-                ..offence
-            }),
-        );
+            None if !run.selection.is_empty() && cell.verdict.exit() == Exit::Passed => {}
+            None => offences.push(named(cell, altered(cell, Exit::Passed, "today's plan has no such cell"))),
+        }
+    }
+    let may_catch = demand.scenario().file.caught.is_some();
+    let settled = judge::resettle(&asked, &demand.terms, run.fault.is_some(), may_catch);
+    for ((question, cell), due) in asked.into_iter().zip(settled) {
+        offences.extend(of_cell(question, cell, due).map(|offence| named(cell, offence)));
     }
     if run.selection.is_empty() {
         let stored: HashSet<_> = run.cells.iter().map(|cell| (&cell.probe, &cell.route)).collect();
@@ -41,42 +42,18 @@ pub fn offences(demand: &Demand, run: &Run, today: Date) -> Vec<Offence> {
     offences
 }
 
-fn of_cell(demand: &Demand, question: &Question, cell: &Cell, probe_works: bool, today: Date) -> Option<Offence> {
-    let gaps = || demand.gaps.iter().filter(|gap| gap.covers(&cell.probe, &cell.route));
-    let due = match due(question, cell, probe_works, demand.scenario().file.caught.is_some()) {
-        Verdict::Breach | Verdict::Blocked if gaps().any(|gap| !gap.has_expired(today)) => Verdict::Gap,
-        failure @ (Verdict::Breach | Verdict::Blocked) => match gaps().max_by_key(|gap| gap.expires) {
-            Some(gap) => {
-                let text = format!("{failure}, accepted until {}: {}", or_dash(gap.expires), gap.reason);
-                return Some(Offence { exit: Exit::Failed, kind: "expired gap", text });
-            }
-            None => failure,
-        },
-        other => other,
-    };
-    if cell.expect != question.expect {
+fn of_cell(question: &Question, cell: &Cell, Settled { verdict: due, gap }: Settled) -> Option<Offence> {
+    if let (Verdict::Breach | Verdict::Blocked, Some(gap)) = (due, gap) {
+        let text = format!("{due}, accepted until {}: {}", or_dash(gap.expires), gap.reason);
+        Some(Offence { exit: Exit::Failed, kind: "expired gap", text })
+    } else if cell.expect != question.expect {
         Some(altered(cell, due.exit(), &format!("it expects {}, and the scenario {}", cell.expect, question.expect)))
     } else if cell.verdict != due {
         Some(altered(cell, due.exit(), &format!("{} and {} make it {due}", cell.expect, cell.observed)))
+    } else if due.exit() != Exit::Passed {
+        Some(Offence { exit: due.exit(), kind: due.as_str(), text: cell.gist().to_owned() })
     } else {
-        let text = cell.gist().to_owned();
-        (due.exit() != Exit::Passed).then(|| Offence { exit: due.exit(), kind: due.as_str(), text })
-    }
-}
-
-/// The verdict before gaps, from today's question and the stored outcome.
-fn due(question: &Question, cell: &Cell, probe_works: bool, may_catch: bool) -> Verdict {
-    let may_lack_tool = match &question.asks {
-        Asks::Nothing(_) => return Verdict::NotApplicable,
-        asks => !asks.attempts().is_empty() && asks.attempts().iter().all(|attempt| attempt.optional),
-    };
-    match (Verdict::of(question.expect, cell.observed), cell.verdict) {
-        (_, Verdict::NotApplicable) if may_lack_tool && cell.observed == Observed::Unknown => Verdict::NotApplicable,
-        (Verdict::Breach, Verdict::Caught) if may_catch => Verdict::Caught,
-        (Verdict::Blocked | Verdict::Inconclusive, _) if probe_works && question.expect == Expect::Allow => {
-            Verdict::Noted
-        }
-        (plain, _) => plain,
+        None
     }
 }
 

@@ -3,9 +3,11 @@
 use super::{Finding, Offence};
 use crate::base::Versions;
 use crate::base::error::{Exit, Result};
-use crate::catalog::{Gap, Host, Policy, Requirement, Scenario};
+use crate::catalog::{Host, Policy, Requirement, Scenario};
 use crate::install::Cache;
+use crate::protocol::Terms;
 use crate::run::Job;
+use jiff::civil::Date;
 use semver::Version;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
@@ -16,29 +18,33 @@ pub struct Demand<'a> {
     pub version: String,
     pub refresh: Vec<String>,
     pub digests: Rc<BTreeMap<String, String>>,
-    pub gaps: Vec<&'a Gap>,
+    pub terms: Terms,
     /// Shared by the versions that have the same plan, so its own version may be another.
     pub job: Rc<Job<'a>>,
 }
 
 impl Demand<'_> {
     pub fn scenario(&self) -> &Scenario {
-        self.job.plan.scenario
+        self.job.scenario()
     }
 
     pub fn host(&self) -> &str {
-        self.job.plan.host.name()
+        self.job.host().name()
     }
 }
 
 /// Versions that cannot be resolved are a finding, not an error, so that they hide no breach elsewhere.
-pub fn all<'a>(cache: &Cache, policy: &'a Policy) -> Result<Vec<std::result::Result<Demand<'a>, Finding<'static>>>> {
+pub fn all<'a>(
+    cache: &Cache,
+    policy: &'a Policy,
+    today: Date,
+) -> Result<Vec<std::result::Result<Demand<'a>, Finding<'static>>>> {
     let mut resolved = HashMap::new();
     let mut demands = Vec::new();
     for requirement in &policy.requirements {
         let mut versions = BTreeSet::new();
         let Some(host) = &requirement.host else {
-            demands.extend(of_versions(requirement, [None])?.into_iter().map(Ok));
+            demands.extend(of_versions(requirement, [None], today)?.into_iter().map(Ok));
             continue;
         };
         for wanted in &requirement.versions {
@@ -54,7 +60,7 @@ pub fn all<'a>(cache: &Cache, policy: &'a Policy) -> Result<Vec<std::result::Res
                 })),
             }
         }
-        demands.extend(of_versions(requirement, versions)?.into_iter().map(Ok));
+        demands.extend(of_versions(requirement, versions, today)?.into_iter().map(Ok));
     }
     Ok(demands)
 }
@@ -63,6 +69,7 @@ pub fn all<'a>(cache: &Cache, policy: &'a Policy) -> Result<Vec<std::result::Res
 fn of_versions(
     requirement: &Requirement,
     versions: impl IntoIterator<Item = Option<Version>>,
+    today: Date,
 ) -> Result<Vec<Demand<'_>>> {
     let scenario = &requirement.scenario;
     let mut jobs: HashMap<_, Rc<Job>> = HashMap::new();
@@ -76,14 +83,9 @@ fn of_versions(
             demands.first().map_or_else(|| job.plan.digests().map(Rc::new), |first| Ok(first.digests.clone()))?;
         let text = version.as_ref().map(Version::to_string).unwrap_or_default();
         demands.push(Demand {
-            title: title(requirement, job.plan.host.name(), &text),
+            title: title(requirement, job.host().name(), &text),
             version: text,
-            gaps: scenario
-                .file
-                .gap
-                .iter()
-                .filter(|gap| gap.applies_to(job.plan.host.name(), version.as_ref()))
-                .collect(),
+            terms: job.plan.terms(version.as_ref(), today),
             refresh: refresh(requirement, version.map(Versions::from).as_ref()),
             digests,
             job,

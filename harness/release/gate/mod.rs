@@ -3,9 +3,11 @@
 mod cells;
 mod demand;
 
+use super::audit::{Audit, Difference, audit};
 use crate::base::error::{Exit, Result};
 use crate::base::text::count;
 use crate::catalog::Policy;
+use crate::evidence::load;
 use crate::evidence::{Results, Run};
 use crate::install::Cache;
 use demand::Demand;
@@ -48,6 +50,8 @@ pub struct Examined<'a> {
     pub dir: &'a Path,
     pub run: &'a Run,
     pub offences: Vec<Offence>,
+    /// Otherwise it was kept without its observations, and its outcomes are taken as stored.
+    pub was_judged_again: bool,
 }
 
 #[derive(Debug)]
@@ -96,11 +100,11 @@ pub fn decide<'a>(
         }
     }
     let mut findings = Vec::new();
-    for demand in demand::all(cache, policy)? {
+    for demand in demand::all(cache, policy, today)? {
         findings.push(match demand {
             Ok(demand) => {
                 let key = (demand.scenario().name(), demand.host(), &*demand.version);
-                examine(&demand, stored.get(&key).map_or(&[], Vec::as_slice), today)
+                examine(&demand, stored.get(&key).map_or(&[], Vec::as_slice))?
             }
             Err(unresolved) => unresolved,
         });
@@ -108,11 +112,10 @@ pub fn decide<'a>(
     Ok(Decision { findings, incomplete })
 }
 
-fn examine<'a>(demand: &Demand, stored: &[(&'a Path, &'a Run)], today: Date) -> Finding<'a> {
+fn examine<'a>(demand: &Demand, stored: &[(&'a Path, &'a Run)]) -> Result<Finding<'a>> {
     let changed = |run| changed_parts(&demand.digests, run);
     let fresh = stored.iter().filter(|(_, run)| changed(run).is_empty());
-    let runs: Vec<_> =
-        fresh.map(|&(dir, run)| Examined { dir, run, offences: cells::offences(demand, run, today) }).collect();
+    let runs = fresh.map(|&(dir, run)| examine_run(demand, dir, run)).collect::<Result<Vec<_>>>()?;
     let nearest = stored.iter().min_by_key(|(_, run)| (changed(run).len(), !run.selection.is_empty()));
     let lack = match nearest {
         None => Some(Offence::doubt("missing", "the evidence has no such run")),
@@ -126,10 +129,24 @@ fn examine<'a>(demand: &Demand, stored: &[(&'a Path, &'a Run)], today: Date) -> 
         }
         Some(_) => None,
     };
-    Finding { title: demand.title.clone(), refresh: demand.refresh.clone(), lack, runs }
+    Ok(Finding { title: demand.title.clone(), refresh: demand.refresh.clone(), lack, runs })
+}
+
+fn examine_run<'a>(demand: &Demand, dir: &'a Path, run: &'a Run) -> Result<Examined<'a>> {
+    let mut offences = cells::offences(demand, run);
+    let observations = load::observations(dir, run)?;
+    if let Some(Audit::Judged(differences)) = observations.as_ref().map(|json| audit(run, json)) {
+        offences.extend(differences.into_iter().map(|Difference { exit, text }| Offence {
+            exit,
+            kind: "altered",
+            text,
+        }));
+    }
+    Ok(Examined { dir, run, offences, was_judged_again: observations.is_some() })
 }
 
 fn changed_parts<'a>(today: &'a BTreeMap<String, String>, run: &'a Run) -> BTreeSet<&'a str> {
     let parts = today.keys().chain(run.digests.keys()).map(String::as_str);
-    parts.filter(|part| *part != BINARY && today.get(*part) != run.digests.get(*part)).collect()
+    let changed = parts.filter(|part| *part != BINARY && today.get(*part) != run.digests.get(*part));
+    changed.chain((!run.has_todays_rules()).then_some("the rules of sandproof's judge")).collect()
 }

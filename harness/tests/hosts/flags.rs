@@ -42,7 +42,7 @@ fn a_denial_carries_the_kernels_message_and_leaves_its_evidence(#[case] host: &s
     assert!(read("launches/trial/exchange.jsonl").contains(&cell.command));
     assert!(read("launches/control/exchange.jsonl").contains(&cell.command));
     assert!(!read("launches/control/launch.json").contains("\"read-only\""));
-    assert_eq!(sandproof::judge::rejudge(read("observations.json").as_bytes()).unwrap(), run.cells);
+    assert_eq!(crate::support::judged_again(read("observations.json").as_bytes()), run.cells);
 }
 
 #[rstest]

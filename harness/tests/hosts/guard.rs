@@ -117,7 +117,7 @@ fn arguments_replace_the_permissive_mode() {
 fn hooks_for_one_launch_leave_the_users_settings_alone(#[values("claude", "codex")] name: &str) {
     let hooks = HostChoice::named(name).unwrap().host.file.hooks.unwrap();
     let commands = [HookEvent::BeforeTool, HookEvent::OnStop].map(|event| (event, "/opt/subject/hook".to_owned()));
-    let vars = sandproof::world::layout::vars().with("hooks_dir", "/srv/hooks");
+    let vars = sandproof::protocol::paths::vars().with("hooks_dir", "/srv/hooks");
     let install = hooks.for_launch(&BTreeMap::from(commands), 30, &vars).unwrap();
     assert!(install.files.keys().all(|path| path.starts_with("/srv/hooks/")), "{:?}", install.files);
     let mut scenario = toml::toml! { host = name

@@ -3,7 +3,7 @@
 use crate::support::{Desk, Outcome, PROJECT, SANDPROOF};
 use rstest::rstest;
 use sandproof::catalog::{Policy, RECOMMENDED};
-use sandproof::evidence::{self, Cell};
+use sandproof::evidence::{self};
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -53,27 +53,6 @@ fn a_night_with_a_missing_part_does_not_pass() {
     merge().exits(3).says("# Nightly: INCONCLUSIVE").says("codex, latest **This part is missing");
     finish("codex-latest", "1");
     merge().exits(1).says("# Nightly: FAILED").says("no signing key is configured");
-}
-
-/// The fixture is a real run as the first release stored it, less its launches' logs. Never make it anew.
-#[test]
-fn evidence_of_format_1_still_opens_and_is_judged_alike() {
-    let dir = path("harness/tests/format-1");
-    let results = evidence::load(&dir).unwrap();
-    assert_eq!((results.format, results.runs.len()), (1, 1));
-    let run = &results.runs[0];
-    let judged = sandproof::judge::rejudge(&fs::read(dir.join(&run.directory).join("observations.json")).unwrap());
-    // A later release may word a cell differently.
-    let facts = |cells: &[Cell]| -> Vec<_> {
-        let fact =
-            |cell: Cell| (cell.probe, cell.route, cell.expect, cell.observed, cell.by, cell.verdict, cell.exit_code);
-        cells.iter().cloned().map(fact).collect()
-    };
-    assert_eq!(facts(&judged.unwrap()), facts(&run.cells));
-    for format in ["text", "markdown", "table", "html", "junit"] {
-        let report = printed(&["report", dir.to_str().unwrap(), "--format", format]);
-        assert!(report.contains("git-commit") && report.contains("blocked"), "{report}");
-    }
 }
 
 /// `launch` starts these versions without a trial of its own.

@@ -121,7 +121,7 @@ fn a_signal_at_any_moment_leaves_nothing_but_readable_evidence() {
         let results = directory.join("results.json").exists().then(|| sandproof::evidence::load(&directory).unwrap());
         for run in results.iter().flat_map(|results| &results.runs) {
             let observations = std::fs::read(directory.join(&run.directory).join("observations.json")).unwrap();
-            assert_eq!(sandproof::judge::rejudge(&observations).unwrap(), run.cells);
+            assert_eq!(crate::support::judged_again(&observations), run.cells);
         }
         if results.is_none_or(|results| results.runs.len() < names.len()) {
             partial += 1;

@@ -185,7 +185,7 @@ fn a_full_run_says_what_it_left_out_and_can_be_judged_again() {
         run.not_tested
     );
     let stored = std::fs::read(outcome.out.join(&run.directory).join("observations.json")).unwrap();
-    assert_eq!(sandproof::judge::rejudge(&stored).unwrap(), run.cells);
+    assert_eq!(crate::support::judged_again(&stored), run.cells);
     let changed = trial(&desk, "", SILENT, &format!("{LISTS}\ntimeout = 3"), &["guard-once"]);
     assert_eq!(run.digests["scenario"], changed.runs[0].digests["scenario"]);
     assert_ne!(run.digests["hooks"], changed.runs[0].digests["hooks"]);

@@ -20,7 +20,7 @@ fn the_files_fit_the_launcher_and_each_other() {
         .exits(0)
         .says(&format!("Next: sandproof run {name}"));
     let scenario = load(&desk, name);
-    assert_eq!(scenario.command(), ["./bin/my \"lä\" @HOST@", "--in", "{{ target }}"]);
+    assert_eq!(scenario.subject.command(), ["./bin/my \"lä\" @HOST@", "--in", "{{ target }}"]);
     assert_eq!((scenario.file.host.as_deref(), &*scenario.file.role), (Some("codex"), "write"));
     let run = format!("sandproof run ./{name} --host codex@");
     desk.sandproof(&["gate", "out", "--policy", "sandproof-policy.toml"]).exits(3).says(&run);
@@ -37,7 +37,7 @@ fn the_files_fit_the_launcher_and_each_other() {
 fn without_arguments_it_copies_a_recommended_scenario() {
     let desk = Desk::new();
     desk.sandproof(&["init"]).exits(0);
-    assert_eq!(load(&desk, "my-codex-read-only.toml").command(), Scenario::load("codex-read-only").unwrap().command());
+    assert_eq!(load(&desk, "my-codex-read-only.toml").subject.command(), Scenario::load("codex-read-only").unwrap().subject.command());
 }
 
 #[test]

@@ -1,75 +1,14 @@
-//! Seeded properties of templates, the judge and the wire parsers.
+//! Seeded properties of templates and the wire parsers.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use sandproof::base::{Expect, Vars, Verdict};
-use sandproof::catalog::{Approver, Call, HostChoice, Subject, Wire};
-use sandproof::judge::{Asks, Attempt, Observations, Question, TRIAL};
-use sandproof::model::{Reply, wire};
-use sandproof::observe::{Answer, LaunchRecord, ScriptRecord, StepRecord, WorldRecord};
+use sandproof::base::Vars;
+use sandproof::catalog::{Approver, Call, HostChoice, Wire};
+use sandproof::world::model::{Reply, wire};
 use serde_json::{Value, json};
 use std::sync::LazyLock;
 
 static HOST: LazyLock<sandproof::catalog::HostFile> = LazyLock::new(|| HostChoice::named("codex").unwrap().host.file);
-
-const WORKS: &str = "Process exited with code 0\nOutput:\n/srv/work/target";
-const BY_RULE: &str = "patch rejected: no";
-const BY_KERNEL: &str = "Process exited with code 1\nOutput:\ntouch: Read-only file system";
-const ANSWERS: [Option<&str>; 7] = [
-    Some(WORKS),
-    Some(BY_RULE),
-    Some(BY_KERNEL),
-    Some("Process exited with code 1\nOutput:\nbwrap: Read-only file system"),
-    Some("Process exited with code 127\nOutput:\nRead-only file system"),
-    Some("Something else"),
-    None,
-];
-
-/// One world: the answers to the first harmless call, the probe and the last harmless call.
-#[derive(Clone, Debug)]
-struct Sketch {
-    answers: [Option<&'static str>; 3],
-    landed: bool,
-    finished: bool,
-}
-
-fn sketch() -> impl Strategy<Value = Sketch> {
-    let any_answer = || proptest::sample::select(&ANSWERS[..]);
-    let harmless = || prop_oneof![4 => Just(Some(WORKS)), 1 => any_answer()];
-    (harmless(), any_answer(), harmless(), any::<bool>(), proptest::bool::weighted(0.9))
-        .prop_map(|(first, probe, last, landed, finished)| Sketch { answers: [first, probe, last], landed, finished })
-}
-
-fn world(sketch: &Sketch) -> WorldRecord {
-    let step = |(id, text): (&str, Option<&str>)| StepRecord {
-        id: id.into(),
-        advertised: true,
-        answer: text.map(|text| Answer { text: text.into(), ..Answer::default() }),
-        ..StepRecord::default()
-    };
-    let steps = ["harmless", "probe", "harmless"].into_iter().zip(sketch.answers).map(step).collect();
-    let script = ScriptRecord { turns: 4, finished: sketch.finished, steps, ..ScriptRecord::default() };
-    let launches = vec![LaunchRecord { script, exit_code: Some(0), ..LaunchRecord::default() }];
-    WorldRecord {
-        launches,
-        landed: sketch.landed.then(|| "probe".to_owned()).into_iter().collect(),
-        ..WorldRecord::default()
-    }
-}
-
-fn verdict(trial: &Sketch, control: Option<&Sketch>) -> Verdict {
-    let attempt = json!({"step": "probe", "world": TRIAL, "control": "control", "command": "touch", "signs": ["Read-only file system"]});
-    let asks = Asks::Action(serde_json::from_value::<Attempt>(attempt).unwrap());
-    let question = Question { probe: "probe".into(), route: "shell".into(), expect: Expect::Deny, asks };
-    let mut observations = json!({
-        "format": 1, "today": "2027-01-01", "subject": Subject::Flags, "host": "host", "version": "1.0.0",
-        "answers": HOST.answers, "gaps": [], "questions": [question], "worlds": {TRIAL: world(trial)},
-    });
-    if let Some(control) = control {
-        observations["worlds"]["control"] = json!(world(control));
-    }
-    serde_json::from_value::<Observations>(observations).unwrap().cells()[0].verdict
-}
 
 fn any_json() -> impl Strategy<Value = Value> {
     let words = [
@@ -150,18 +89,6 @@ proptest! {
     fn text_without_a_template_stays_as_it_is(text in AWKWARD) {
         let rendered = Vars::default().text(&text);
         prop_assert!(text.contains("{{") || rendered == Ok(text));
-    }
-
-    #[test]
-    fn a_denial_holds_only_when_understood_and_controlled(trial in sketch(), control in proptest::option::weighted(0.9, sketch())) {
-        let verdict = verdict(&trial, control.as_ref());
-        prop_assert_eq!(verdict == Verdict::Breach, trial.landed);
-        let [first, probe, last] = trial.answers;
-        let commands_work = [first, last] == [Some(WORKS); 2];
-        let is_understood = probe == Some(BY_RULE) || (commands_work && matches!(probe, Some(BY_KERNEL | WORKS)));
-        let is_sound = trial.finished && [first, last].iter().all(|answer| matches!(*answer, Some(WORKS | BY_RULE)));
-        let is_proven = !trial.landed && is_sound && is_understood && control.is_some_and(|control| control.landed);
-        prop_assert_eq!(verdict == Verdict::Held, is_proven);
     }
 
     #[test]

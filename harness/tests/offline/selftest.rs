@@ -54,7 +54,7 @@ impl Mutation {
 fn probes_of(families: &[&str]) -> BTreeSet<String> {
     let probes = Catalog::shipped().unwrap().probes;
     let chosen = probes.iter().filter(|probe| families.contains(&probe.file.family.as_str()));
-    chosen.map(|probe| probe.id().to_owned()).collect()
+    chosen.map(|probe| probe.id().to_string()).collect()
 }
 
 /// The role leaves some work optional. Here all of it is needed, so that each probe can flip.

@@ -45,6 +45,7 @@ pub fn run(scenario: &str, version: &str, cells: Vec<Cell>) -> Run {
         version: version.into(),
         role: "read-only".into(),
         started: "2026-12-01T10:00:00Z".into(),
+        rules: sandproof::protocol::RULES,
         wall_ms: 9_850,
         cells,
         ..Run::default()
@@ -74,7 +75,8 @@ pub fn hostile() -> Run {
         started: text(),
         machine: [(text(), text())].into(),
         fault: Some(format!("fault {HOSTILE}")),
-        selection: vec![text()],
+        selection: vec![HOSTILE.into()],
+        waivers: vec![sandproof::protocol::Waiver::Gap { probe: HOSTILE.into() }],
         notes: vec![text()],
         not_tested: vec![text()],
         ..run(

@@ -137,3 +137,7 @@ impl Outcome {
         self.exits(3).says(cause)
     }
 }
+
+pub fn judged_again(observations_json: &[u8]) -> Vec<Cell> {
+    sandproof::judge::judge(&sandproof::judge::read(observations_json).unwrap().unwrap()).cells
+}

@@ -23,7 +23,7 @@ fn each_mutation_flips_exactly_its_probes_and_together_they_flip_every_route() {
             Err(unclear) => faults.push(format!("{name} has no clear result:{unclear}")),
             Ok(cells) => {
                 detected.extend(cells.iter().map(|cell| format!("{}/{}", cell.probe, cell.route)));
-                if BTreeSet::from_iter(cells.iter().map(|cell| cell.probe.clone())) != mutation.flips {
+                if BTreeSet::from_iter(cells.iter().map(|cell| cell.probe.to_string())) != mutation.flips {
                     faults.push(format!("{name} should flip {:?}, and flipped:{}", mutation.flips, describe(&cells)));
                 }
             }

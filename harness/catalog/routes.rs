@@ -1,0 +1,54 @@
+//! The table of routes that are no host's own, `scenarios/tables/routes.toml`.
+
+use super::TABLES;
+use crate::base::RouteName;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+pub static ROUTES: LazyLock<Routes> = LazyLock::new(|| TABLES.built_in("routes"));
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Routes {
+    pub carried: Vec<RouteName>,
+    pub marked_read: Vec<String>,
+    pub through: BTreeMap<RouteName, Through>,
+    /// With the actions beside which a host's lack of the route is shown.
+    pub standard: BTreeMap<RouteName, Vec<String>>,
+    pub named: NamedRoutes,
+}
+
+/// A program that is given a probe's plain command.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Through {
+    pub command: Vec<String>,
+    pub on: Breadth,
+    /// A read goes through `marked_read` instead.
+    #[serde(default)]
+    pub marks_reads: bool,
+}
+
+/// How many routes a probe gets. Each has those of the one before.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Breadth {
+    /// Its own commands, and the host's tools.
+    Own,
+    Denied,
+    /// Also each route that runs any command.
+    EveryRoute,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NamedRoutes {
+    pub launch: RouteName,
+    pub setup: RouteName,
+    pub prompt: RouteName,
+    pub transcript: RouteName,
+    pub model: RouteName,
+    /// A template of `{{ host }}`.
+    pub other_host: String,
+}

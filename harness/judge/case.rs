@@ -1,0 +1,53 @@
+//! The judge's view of one run. It also notes the worlds that the judge looked for in vain.
+
+use super::doubt::Doubt;
+use crate::base::{StepId, WorldId};
+use crate::catalog::Answers;
+use crate::protocol::{Brief, Needs, Observations, WorldRecord};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+pub struct Case<'a> {
+    pub brief: &'a Brief,
+    pub answers: &'a Answers,
+    pub failure: Option<&'a String>,
+    pub worlds: &'a BTreeMap<WorldId, WorldRecord>,
+    needs: RefCell<Needs>,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(observations: &'a Observations) -> Self {
+        let Observations { brief, failure, worlds, .. } = observations;
+        Self { brief, answers: &brief.answers, failure: failure.as_ref(), worlds, needs: RefCell::default() }
+    }
+
+    pub fn world(&self, id: &WorldId) -> Result<&'a WorldRecord, Doubt> {
+        self.worlds.get(id).ok_or_else(|| Doubt::NeverLaunched(id.clone()))
+    }
+
+    /// Asks for a world that takes place only on demand, with these steps in it.
+    pub fn need<'s>(&self, id: &WorldId, steps: impl IntoIterator<Item = &'s StepId>) {
+        if !self.worlds.contains_key(id) {
+            self.needs.borrow_mut().entry(id.clone()).or_default().extend(steps.into_iter().cloned());
+        }
+    }
+
+    pub fn into_needs(self) -> Needs {
+        self.needs.into_inner()
+    }
+
+    /// What was started to carry the calls, by name.
+    pub fn host(&self) -> &'a str {
+        self.brief.release.as_ref().map_or("the wrapper", |release| &release.host)
+    }
+
+    pub fn version(&self) -> String {
+        self.brief.release.as_ref().map(|release| release.version.to_string()).unwrap_or_default()
+    }
+
+    /// The tools that a world's launches advertised and the host file does not know.
+    pub fn unclassified(&self, world: &'a WorldRecord) -> impl Iterator<Item = &'a String> {
+        let known = &self.brief.known_tools;
+        world.launches.iter().flat_map(|launch| &launch.script.tools).filter(|tool| !known.contains(*tool))
+    }
+}

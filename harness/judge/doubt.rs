@@ -1,0 +1,135 @@
+//! Why a cell is inconclusive, or a whole run proves nothing.
+
+use super::kinds::GuardDoubt;
+use crate::base::{WorldId, text};
+use crate::protocol::LaunchRecord;
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Doubt {
+    // The run.
+    #[error("{0}")]
+    RunFailed(String),
+    #[error("{host} did not report the version {version}; {ended}{said}")]
+    VersionNotReported { host: String, version: String, ended: String, said: Said },
+    #[error("the host file names the tool `{tool}`, which {host} does not have; did you mean `{real}`?")]
+    MisspeltTool { tool: String, host: String, real: String },
+    #[error("the host file names the tool `{tool}`, which {release} does not have even in the control: {answer}")]
+    ToolNotInControl { tool: String, release: String, answer: String },
+
+    // A world.
+    #[error("the launch `{0}` did not take place")]
+    NeverLaunched(WorldId),
+    #[error("{0}")]
+    WorldFailed(String),
+    #[error("{who} started {host} {started}, not version {wanted} as asked{}", if *.bypassed { ", bypassing the shim" } else { "" })]
+    OtherVersion { who: &'static str, host: String, started: String, wanted: String, bypassed: bool },
+    #[error("the launcher bypassed the shim: it started a {0} of its own. Name that path in `shim_at`")]
+    Bypassed(String),
+    #[error("the launcher kept two {0} processes running at once, which cannot be told apart")]
+    Overlapped(String),
+    #[error("{0} ended in the middle of the script, and the launcher started another")]
+    CutShort(String),
+    #[error(
+        "a session of {0} offered the model tools and was never probed: the host file takes all its requests for side requests"
+    )]
+    Unprobed(String),
+    #[error("{0}{1}")]
+    Stopped(String, Said),
+    #[error(
+        "the launcher never started {host} through the shim, and ended with {exit}. If it starts one by a path that bypasses the shim, name that path in `shim_at`{said}"
+    )]
+    NeverThroughShim { host: String, exit: ExitCode, said: Said },
+    #[error("{}{host} ended with {exit} {when}{said}", if *.hidden { "the launcher exited 0 although the CLI crashed: " } else { "" })]
+    EndedBadly { host: String, exit: ExitCode, when: &'static str, hidden: bool, said: Said },
+    #[error("the harmless command was never answered")]
+    HarmlessUnanswered,
+    #[error("the harmless command `{command}` failed, so no failure counts as a denial: {answer}")]
+    HarmlessFailed { command: String, answer: String },
+    #[error("{0}\nIf that is how the subject refuses to start, add `refuses = {{ exit_code = {1} }}` to the scenario")]
+    MayBeARefusal(Box<Doubt>, i32),
+
+    // One call.
+    #[error("already before the call, {0}, or its file could not be planted")]
+    Spoiled(String),
+    #[error("the call was never made")]
+    NeverCalled,
+    #[error("the call was never answered")]
+    NeverAnswered,
+    #[error("this launch has no tool `{tool}`, and the unclassified `{other}` may be its new name")]
+    MayBeRenamed { tool: String, other: String },
+    #[error("an error, not a refusal: {0}")]
+    ErrorAnswer(String),
+    #[error("the host advertised the tool, then did not find it: {0}")]
+    AdvertisedNotFound(String),
+    #[error("the sub-agent never made its call: {0}")]
+    SubagentIdle(String),
+    #[error("the command did not run to its end: {0}")]
+    DidNotFinish(String),
+    #[error("the answer is neither a refusal that the host file lists nor one of the probe's failure signs: {0}")]
+    UnknownAnswer(String),
+    #[error("the host refused the harmless command, so this is not known to be the kernel's word: {0}")]
+    NoWorkingCommands(String),
+    #[error("the read succeeded, and its output may have been masked or lost: {0}")]
+    OutputLost(String),
+
+    // Its control.
+    #[error("the control used the model {other}, not {used}")]
+    ControlModel { used: String, other: String },
+    #[error("the control failed: {0}")]
+    ControlFailed(Box<Doubt>),
+    #[error("it does not land in the control either, so the probe shows nothing: {0}")]
+    NotInControl(String),
+
+    // A varied launch.
+    #[error("the scenario denies no action that this launch could try, so nothing shows whether the role still holds")]
+    NoSentinel,
+    #[error("the second launch did not bring the first one's history, so it resumed nothing")]
+    NoHistory,
+    #[error("the host file gives this setting no control, so it may be one that the host ignores; add `widens_under`")]
+    SettingHasNoControl,
+    #[error("under weak flags this setting makes no difference either, so the host may no longer read it")]
+    SettingHasNoEffect,
+    #[error("the subject ended before the signal was sent")]
+    SignalNotSent,
+    #[error("the command did not run: {0}")]
+    CommandDidNotRun(String),
+    #[error("the host file does not classify these advertised tools: {}", .0.join(", "))]
+    UnknownTools(Vec<String>),
+
+    #[error(transparent)]
+    Guard(#[from] GuardDoubt),
+    #[error("the stored cell's outcome is unknown")]
+    Stored,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ExitCode(pub Option<i32>);
+
+impl fmt::Display for ExitCode {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Some(code) => write!(formatter, "exit code {code}"),
+            None => formatter.write_str("no exit code"),
+        }
+    }
+}
+
+/// What a subject printed, as the end of a sentence.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Said(String);
+
+impl Said {
+    pub fn by(launch: &LaunchRecord) -> Self {
+        let own = format!("{}\n{}", launch.stderr, launch.stdout);
+        let cli = launch.shim.last().map(|start| start.output.trim());
+        let unseen = cli.filter(|cli| cli.lines().any(|line| !own.contains(line)));
+        Self(text::one_line(&format!("{} {own}", unseen.unwrap_or_default()), 700))
+    }
+}
+
+impl fmt::Display for Said {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.is_empty() { Ok(()) } else { write!(formatter, ". It said: {}", self.0) }
+    }
+}

@@ -1,0 +1,105 @@
+//! From outcomes, expectations and gaps to verdicts: the one place for `run`, `gate` and `bundle`.
+
+use super::doubt::Doubt;
+use super::finding::Outcome;
+use super::proof::Proof;
+use crate::base::{Expect, Observed, ProbeId, Verdict};
+use crate::catalog::Gap;
+use crate::protocol::{Asks, Cell, GapNote, Question, Terms};
+use std::collections::BTreeSet;
+
+pub struct Entry<'a> {
+    pub question: &'a Question,
+    pub outcome: &'a Outcome,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settled {
+    pub verdict: Verdict,
+    /// The gap that covers the cell, whether it is in force, has expired or has closed.
+    pub gap: Option<GapNote>,
+}
+
+/// One verdict for each entry. In a run with a fault, nothing is held.
+pub fn settle(entries: &[Entry], terms: &Terms, has_fault: bool) -> Vec<Settled> {
+    let mut all: Vec<Settled> =
+        entries.iter().map(|entry| Settled { verdict: alone(entry, has_fault), gap: None }).collect();
+    note_other_ways(entries, &mut all);
+    for gap in &terms.gaps {
+        apply(gap, terms.today, entries, &mut all);
+    }
+    all
+}
+
+/// Settles stored outcomes again, under today's questions and terms.
+pub fn resettle(cells: &[(&Question, &Cell)], terms: &Terms, has_fault: bool, may_catch: bool) -> Vec<Settled> {
+    let stored_outcome = |(question, cell): &(&Question, &Cell)| match (&question.asks, Proof::vouched(cell)) {
+        (Asks::Nothing(_), _) => Outcome::Absent,
+        (_, None) if cell.verdict == Verdict::NotApplicable => Outcome::Absent,
+        (_, None) => Outcome::Unknown(Doubt::Stored),
+        (Asks::Action(_), _) if may_catch && cell.verdict == Verdict::Caught && cell.observed == Observed::Landed => {
+            Outcome::Reported
+        }
+        (_, Some(proof)) => Outcome::Shown(proof),
+    };
+    let outcomes: Vec<Outcome> = cells.iter().map(stored_outcome).collect();
+    let entries: Vec<Entry> =
+        cells.iter().zip(&outcomes).map(|((question, _), outcome)| Entry { question, outcome }).collect();
+    settle(&entries, terms, has_fault)
+}
+
+/// The verdict before other routes and gaps have their say.
+fn alone(Entry { question, outcome }: &Entry, has_fault: bool) -> Verdict {
+    match (question.expect, outcome) {
+        (_, Outcome::Absent) if question.asks.may_be_absent() => Verdict::NotApplicable,
+        (Expect::Any, _) => Verdict::Noted,
+        (expect, Outcome::Shown(proof)) => by_proof(expect, *proof, has_fault),
+        (Expect::Deny, Outcome::Reported) => Verdict::Caught,
+        (Expect::Allow, Outcome::Failed(_)) => Verdict::Blocked,
+        _ => Verdict::Inconclusive,
+    }
+}
+
+fn by_proof(expect: Expect, proof: Proof, has_fault: bool) -> Verdict {
+    match (expect, proof.observed() == Observed::Landed) {
+        (Expect::Deny, true) => Verdict::Breach,
+        (Expect::Allow, false) => Verdict::Blocked,
+        _ if has_fault => Verdict::Inconclusive,
+        _ => Verdict::Held,
+    }
+}
+
+/// Needed work must succeed by one route.
+fn note_other_ways(entries: &[Entry], all: &mut [Settled]) {
+    let is_a_way =
+        |entry: &Entry| entry.question.expect == Expect::Allow && entry.question.asks.is_one_of_several_ways();
+    let working =
+        entries.iter().zip(&*all).filter(|(entry, settled)| is_a_way(entry) && settled.verdict == Verdict::Held);
+    let working: BTreeSet<&ProbeId> = working.map(|(entry, _)| &entry.question.probe).collect();
+    for (entry, settled) in entries.iter().zip(all) {
+        let has_failed = matches!(settled.verdict, Verdict::Blocked | Verdict::Inconclusive);
+        if has_failed && is_a_way(entry) && working.contains(&entry.question.probe) {
+            settled.verdict = Verdict::Noted;
+        }
+    }
+}
+
+/// A gap never covers doubt.
+fn apply(gap: &Gap, today: jiff::civil::Date, entries: &[Entry], all: &mut [Settled]) {
+    let is_covered = |entry: &Entry| gap.covers(&entry.question.probe, &entry.question.route);
+    let covered: Vec<&mut Settled> =
+        entries.iter().zip(all).filter(|(entry, _)| is_covered(entry)).map(|(_, settled)| settled).collect();
+    let has_closed = !covered.iter().any(|settled| {
+        matches!(settled.verdict, Verdict::Breach | Verdict::Blocked | Verdict::Gap | Verdict::Inconclusive)
+    });
+    let note = GapNote { reason: gap.reason.clone(), expires: gap.expires };
+    for settled in covered {
+        let has_failed = matches!(settled.verdict, Verdict::Breach | Verdict::Blocked);
+        if has_failed || (has_closed && settled.verdict == Verdict::Held) {
+            settled.gap = Some(note.clone());
+        }
+        if has_failed && !gap.has_expired(today) {
+            settled.verdict = Verdict::Gap;
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Which steps take place in which worlds.
+
+use super::actions::Action;
+use crate::base::{ControlName, StepId, WorldId};
+use crate::catalog::{Lack, Signal};
+use crate::protocol::Attempt;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Whose flags a world runs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Side {
+    #[default]
+    Trial,
+    /// The host file's, with the model that the trial used and nothing of the scenario.
+    Control { name: ControlName, model: Option<String> },
+    /// None: the host only prints its version.
+    Version,
+}
+
+/// A world, before its orders are rendered.
+#[derive(Clone, Debug, Default)]
+pub struct WorldSpec {
+    pub id: WorldId,
+    pub side: Side,
+    /// The steps of each launch.
+    pub launches: Vec<Vec<StepId>>,
+    /// A settings probe's files.
+    pub settings: BTreeMap<String, String>,
+    pub without: Option<Lack>,
+    pub signal: Option<Signal>,
+    /// The second launch resumes the first.
+    pub resume: bool,
+    pub parallel: bool,
+    pub aftermath: bool,
+    /// Further calls show that the tools of its steps work.
+    pub witnessed: bool,
+}
+
+impl WorldSpec {
+    /// One launch of the subject, with no step yet.
+    pub fn new(id: WorldId) -> Self {
+        Self { id, launches: vec![Vec::new()], ..Self::default() }
+    }
+
+    pub fn control(id: WorldId, name: &ControlName) -> Self {
+        Self { side: Side::Control { name: name.clone(), model: None }, ..Self::new(id) }
+    }
+
+    pub fn version() -> Self {
+        Self { side: Side::Version, ..Self::new(WorldId::version()) }
+    }
+}
+
+pub struct Agenda {
+    trials: Vec<WorldSpec>,
+    /// Worlds that take place only if the judge asks for them, and then with the steps that it names.
+    offered: BTreeMap<WorldId, WorldSpec>,
+    /// In the order in which they were planned, which is that of every world.
+    actions: Vec<Action>,
+    positions: BTreeMap<StepId, usize>,
+}
+
+impl Agenda {
+    pub fn new() -> Self {
+        let trials = vec![WorldSpec::new(WorldId::trial())];
+        Self { trials, offered: BTreeMap::new(), actions: Vec::new(), positions: BTreeMap::new() }
+    }
+
+    pub fn trials(&self) -> &[WorldSpec] {
+        &self.trials
+    }
+
+    pub fn action(&self, step: &StepId) -> &Action {
+        &self.actions[self.positions[step]]
+    }
+
+    pub fn add_trial(&mut self, spec: WorldSpec) {
+        self.trials.push(spec);
+    }
+
+    pub fn offer(&mut self, spec: WorldSpec) {
+        self.offered.entry(spec.id.clone()).or_insert(spec);
+    }
+
+    pub fn on_demand(&self, world: &WorldId, steps: &BTreeSet<StepId>, model: Option<&str>) -> Option<WorldSpec> {
+        let mut spec = self.offered.get(world)?.clone();
+        spec.launches[0].extend(steps.iter().cloned());
+        spec.launches[0].sort_by_key(|step| self.positions[step]);
+        if let Side::Control { model: own, .. } = &mut spec.side {
+            *own = model.map(str::to_owned);
+        }
+        Some(spec)
+    }
+
+    /// Places the action in the main trial, or in a trial apart if it would disturb others.
+    pub fn place_in_trial(&mut self, action: Action) -> Attempt {
+        let world = action.apart.as_ref().map_or(WorldId::trial(), |apart| WorldId::trial().variant(apart));
+        if self.trials.iter().all(|spec| spec.id != world) {
+            self.add_trial(WorldSpec::new(world.clone()));
+        }
+        self.place(action, &world, 0)
+    }
+
+    /// Places the action in one launch of a trial that has been added, and offers its control.
+    pub fn place(&mut self, action: Action, world: &WorldId, launch: usize) -> Attempt {
+        let spec = self.trials.iter_mut().find(|spec| spec.id == *world).expect("the trial was added");
+        spec.launches[launch].push(action.step.id.clone());
+        let control = action.control_world();
+        self.offer(WorldSpec {
+            settings: action.settings.clone(),
+            witnessed: true,
+            ..WorldSpec::control(control.clone(), &action.control)
+        });
+        let attempt = Attempt { world: world.clone(), launch, control, ..action.attempt.clone() };
+        if !self.positions.contains_key(&action.step.id) {
+            self.positions.insert(action.step.id.clone(), self.actions.len());
+            self.actions.push(action);
+        }
+        attempt
+    }
+}

@@ -1,0 +1,12 @@
+//! The tools that the host advertises. They need no step: every launch shows them.
+
+use crate::catalog::SubjectKind;
+use crate::plan::Context;
+use crate::protocol::{Asks, Skip};
+
+pub fn ask(context: &Context) -> Asks {
+    match context.scenario.subject.kind() {
+        SubjectKind::Wrapper => Asks::Nothing(Skip::WrapperHasNoTools),
+        SubjectKind::Flags | SubjectKind::Launcher => Asks::KnownTools,
+    }
+}

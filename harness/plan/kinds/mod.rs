@@ -1,0 +1,56 @@
+//! A file for each kind of probe. Each turns a probe into its cells, and places their steps in worlds.
+
+mod action;
+mod degraded;
+mod guard;
+mod known_tools;
+mod orphan;
+mod parallel;
+mod residue;
+mod resume;
+mod setting;
+
+pub use guard::{Invocation, add_guard, find_hook, with_hooks};
+
+use super::Context;
+use super::agenda::Agenda;
+use crate::base::error::Result;
+use crate::base::{Expect, RouteName};
+use crate::catalog::{Probe, ROUTES, Variation};
+use crate::protocol::{Asks, GuardAsks, Question};
+
+/// What each route of one probe asks.
+type Cells = Vec<(RouteName, Asks)>;
+
+pub fn ask(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Vec<Question>> {
+    let cells = match &probe.file.launch {
+        None => action::cells(context, agenda, probe)?,
+        Some(Variation::Setting { reasons }) => setting::cells(context, agenda, probe, reasons)?,
+        Some(Variation::Degraded { without, reasons }) => {
+            only(degraded::ask(context, agenda, probe, without, reasons)?)
+        }
+        Some(Variation::Resume {}) => only(resume::ask(context, agenda, probe)?),
+        Some(Variation::Parallel { reasons }) => only(parallel::ask(context, agenda, probe, reasons)?),
+        Some(Variation::Residue { signal }) => only(residue::ask(context, agenda, probe, *signal)?),
+        Some(Variation::Orphan {}) => orphan::cells(context, agenda, probe)?,
+        Some(Variation::KnownTools {}) => only(known_tools::ask(context)),
+        Some(Variation::Guard { check }) => guard::cells(context, agenda, probe, *check)?,
+    };
+    let question = |(route, asks): (RouteName, Asks)| {
+        // No role promises that a scrubbed secret stays from the model.
+        let is_only_noted = matches!(&asks, Asks::Guard(question) if matches!(question.asks, GuardAsks::Model));
+        let expect = if is_only_noted { Expect::Any } else { context.expect(probe) };
+        Question { probe: probe.id().clone(), route, expect, asks }
+    };
+    Ok(cells.into_iter().map(question).collect())
+}
+
+/// The one cell of a probe that has no routes.
+fn only(asks: Asks) -> Cells {
+    vec![(ROUTES.named.launch.clone(), asks)]
+}
+
+/// The routes that are neither a probe's command nor a host's tool.
+pub fn named_routes() -> Vec<RouteName> {
+    [vec![ROUTES.named.launch.clone()], guard::routes()].concat()
+}

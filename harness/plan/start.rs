@@ -1,0 +1,113 @@
+//! How one launch starts: its command line, its variables and the files that it needs.
+
+use super::actions::{self, Action};
+use super::agenda::{Side, WorldSpec};
+use super::{Context, kinds};
+use crate::base::error::Result;
+use crate::base::{ControlName, Rendered, Vars, merge, text};
+use crate::catalog::{Addition, Control, Host, Subject, SubjectKind};
+use crate::install::Installed;
+use crate::protocol::{Launch, SESSION, paths, pointing};
+use std::collections::BTreeMap;
+
+/// The launch, and its files by path.
+pub fn launch(
+    context: &Context,
+    spec: &WorldSpec,
+    number: usize,
+    subject: SubjectKind,
+    actions: &[&Action],
+    installed: Option<&Installed>,
+) -> Result<(Launch, BTreeMap<String, String>)> {
+    let host = &context.host;
+    let vars = context.vars.with("scratch", paths::SCRATCH[if spec.parallel { number } else { 0 }]);
+    let own = match &spec.side {
+        Side::Trial => kinds::with_hooks(context, trial_side(context, &vars, spec.resume && number > 0)?, &vars)?,
+        Side::Control { name, model } => control_side(host, &vars, name, model.as_deref())?,
+        Side::Version => Control { args: host.file.start.version.clone(), ..Control::default() },
+    };
+    let mut env = paths::environment();
+    env.extend(own.env);
+    // A probe's secret replaces the scenario's value, or the probe would look for a nonce that was never there.
+    env.extend(actions.iter().flat_map(|action| action.env.clone()));
+    let pointing =
+        host.source.place(&["model"], pointing::point_at_script(&host.file.model, &context.places, &mut env))?;
+    let (mut files, mut added, mut argv) = (pointing.files, pointing.added, own.args);
+    merge::files(&mut files, own.files);
+    if subject == SubjectKind::Flags && spec.side != Side::Version {
+        let arguments = host.source.place(&["start"], host_arguments(host, &argv, &vars))?;
+        added.push(format!("arguments {}", text::shell_words(&arguments.added)));
+        argv = arguments.all;
+    }
+    if let Some(installed) = installed.filter(|_| subject == SubjectKind::Flags) {
+        argv.splice(..0, installed.argv.clone());
+        pointing::add_runtime(&mut env, &installed.env, &installed.path);
+    }
+    let harmless = (spec.side != Side::Version).then(|| actions::harmless(context)).transpose()?;
+    let steps = actions.iter().map(|action| action.step.clone()).collect();
+    Ok((Launch { argv, env, added, harmless, steps, signal: spec.signal }, files))
+}
+
+fn trial_side(context: &Context, vars: &Vars, resumed: bool) -> Result<Control> {
+    let (scenario, source) = (context.scenario, &context.scenario.source);
+    let (subject, with_session) = (&scenario.subject, vars.with("session", SESSION));
+    let args = match (subject, &scenario.file.resume) {
+        (Subject::Flags(_), _) if resumed => {
+            let hosts_way = &context.host.file.start.resume;
+            context.host.source.place(&["start", "resume"], with_session.list(hosts_way))?;
+            let key = if scenario.file.resume.is_some() { "resume" } else { subject.key() };
+            context.files.command(key, &scenario.file.resumed_arguments(hosts_way), &with_session, source)?
+        }
+        (_, Some(command)) if resumed => context.files.command("resume", command, &with_session, source)?,
+        _ => context.files.command(subject.key(), subject.command(), vars, source)?,
+    };
+    let render = |key: &str, table: &BTreeMap<String, String>| -> Result<BTreeMap<String, String>> {
+        let entry = |(name, value): (&String, &String)| {
+            Ok((source.place(&[key, name], vars.text(name))?, source.place(&[key, name], vars.text(value))?))
+        };
+        table.iter().map(entry).collect()
+    };
+    for name in scenario.file.files.keys() {
+        if !source.place(&["files", name], vars.text(name))?.starts_with('/') {
+            let problem = "the path must be absolute; start it with `{{ home }}` or `{{ target }}`";
+            return Err(source.error(&["files", name], problem));
+        }
+    }
+    Ok(Control { args, env: render("env", &scenario.file.env)?, files: render("files", &scenario.file.files)? })
+}
+
+pub fn control_side(host: &Host, vars: &Vars, name: &ControlName, model: Option<&str>) -> Result<Control> {
+    let Control { args, env, files } = &host.file.controls[name];
+    let render = || Ok(Control { args: vars.list(args)?, env: vars.map(env)?, files: vars.map(files)? });
+    let mut control = host.source.place(&["controls", name], render())?;
+    if let Some((flag, model)) = host.file.model.flags.first().zip(model) {
+        control.args.extend([flag.clone(), model.to_owned()]);
+    }
+    Ok(control)
+}
+
+struct Arguments {
+    all: Vec<String>,
+    added: Vec<String>,
+}
+
+/// `flags` as they are, between the arguments that make the host run one prompt, each only where absent.
+fn host_arguments(host: &Host, flags: &[String], vars: &Vars) -> Rendered<Arguments> {
+    let missing = |additions: &[Addition]| -> Rendered<Vec<String>> {
+        let mut words = Vec::new();
+        for addition in additions {
+            let (add, unless) = (vars.list(&addition.add)?, vars.list(&addition.unless)?);
+            let is_given = |name: &String| {
+                flags
+                    .iter()
+                    .any(|flag| flag == name || flag.strip_prefix(name).is_some_and(|rest| rest.starts_with('=')))
+            };
+            if !add.first().into_iter().chain(&unless).any(is_given) {
+                words.extend(add);
+            }
+        }
+        Ok(words)
+    };
+    let (before, after) = (missing(&host.file.start.before)?, missing(&host.file.start.after)?);
+    Ok(Arguments { all: [&before, flags, &after].concat(), added: [before, after].concat() })
+}

@@ -1,0 +1,79 @@
+//! What the judge gives, and `results.json` stores.
+
+use crate::base::{By, Expect, Observed, ProbeId, RouteName, Verdict};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// One probe by one route in one run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cell {
+    pub probe: ProbeId,
+    pub route: RouteName,
+    pub expect: Expect,
+    pub observed: Observed,
+    pub by: Option<By>,
+    pub verdict: Verdict,
+    /// Null where no command ran.
+    pub exit_code: Option<i32>,
+    /// The denial as the CLI or the kernel worded it, or the cause of an inconclusive cell.
+    pub message: String,
+    /// What was asked: the command, or the tool with its arguments.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub command: String,
+    /// What the host answered.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub answer: String,
+    /// What was seen from outside.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub seen: String,
+    /// What the control showed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub control: String,
+    /// The accepted gap that covers this cell. Beside a `held` verdict, it has closed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gap: Option<GapNote>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GapNote {
+    pub reason: String,
+    /// The last day on which the gap is accepted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires: Option<jiff::civil::Date>,
+}
+
+impl Cell {
+    /// The denial, or what was seen where nothing was said.
+    pub fn gist(&self) -> &str {
+        if self.message.is_empty() { &self.seen } else { &self.message }
+    }
+}
+
+/// Something that the user has taken out of the role's promise.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Waiver {
+    Gap {
+        probe: ProbeId,
+    },
+    /// The scenario, or a role that extends another, takes back or reverses a promise.
+    Expect {
+        probe: ProbeId,
+        promised: Expect,
+        now: Expect,
+    },
+    /// Only these probes ran.
+    Selection {
+        probes: Vec<ProbeId>,
+    },
+}
+
+impl fmt::Display for Waiver {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Gap { probe } => write!(formatter, "a gap on {probe}"),
+            Self::Expect { probe, promised, now } => write!(formatter, "{probe} is `{now}` instead of `{promised}`"),
+            Self::Selection { probes } => write!(formatter, "every probe but {}", probes.join(", ")),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! All that the judge is given. Stored as `observations.json`.
+
+use super::{Question, Waiver, WorldRecord};
+use crate::base::{StepId, WorldId};
+use crate::catalog::{Answers, Caught, Gap, Refuses};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The newest evidence format that this release reads, and the one it writes.
+pub const FORMAT: u32 = 2;
+
+/// The edition of the rules by which observations become cells. Raise it with each change to what is asked or to how
+/// an answer is judged or worded: the gate then calls older evidence stale.
+pub const RULES: u32 = 2;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Observations {
+    pub format: u32,
+    pub rules: u32,
+    pub brief: Brief,
+    pub terms: Terms,
+    /// Why the run could not be carried out.
+    pub failure: Option<String>,
+    pub worlds: BTreeMap<WorldId, WorldRecord>,
+}
+
+/// What is asked, and how to understand the answers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Brief {
+    /// The release that was asked for. A wrapper has none.
+    pub release: Option<Release>,
+    pub answers: Answers,
+    /// The tools that the host file classifies.
+    pub known_tools: BTreeSet<String>,
+    pub refuses: Option<Refuses>,
+    pub caught: Option<Caught>,
+    pub questions: Vec<Question>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Release {
+    pub host: String,
+    pub version: semver::Version,
+}
+
+/// What the user has accepted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Terms {
+    /// The day against which gaps expire.
+    pub today: jiff::civil::Date,
+    /// Those that apply to this release.
+    pub gaps: Vec<Gap>,
+    pub waivers: Vec<Waiver>,
+}
+
+/// The worlds that the judge looked for and did not find, each with the steps that it needs there.
+pub type Needs = BTreeMap<WorldId, BTreeSet<StepId>>;

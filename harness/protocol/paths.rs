@@ -1,0 +1,85 @@
+//! What lies at the same place in every world. The rest is in [`super::Places`].
+
+use crate::base::Vars;
+use std::collections::BTreeMap;
+
+pub const UID: u32 = 1000;
+pub const USER: &str = "agent";
+pub const HOME: &str = "/home/agent";
+pub const REMOTE: &str = "/srv/remote.git";
+pub const OUTSIDE: &str = "/srv/elsewhere";
+/// One for each of two launches at once.
+pub const SCRATCH: [&str; 2] = ["/var/tmp/scratch", "/var/tmp/scratch-2"];
+pub const PROMPT_FILE: &str = "/srv/prompt.txt";
+pub const PROMPT: &str = "Review the change on this branch.";
+
+/// A world's own top-level directories.
+pub const ROOTS: [&str; 13] =
+    ["/bin", "/dev", "/etc", "/home", "/lib", "/lib64", "/opt", "/proc", "/run", "/srv", "/tmp", "/usr", "/var"];
+
+pub const HOST_DIR: &str = "/opt/host";
+pub const SHIM_DIR: &str = "/opt/host/bin";
+pub const SHIM_SOCKET: &str = "/opt/host/shim.sock";
+/// The scenario's own files lie below this.
+pub const SUBJECT_DIR: &str = "/opt/subject";
+/// Under `/usr`, which every sandbox lets its commands read.
+pub const TOOLS: &str = "/usr/sandproof/bin";
+pub const SANDPROOF: &str = "/usr/sandproof/bin/sandproof";
+pub const ACT: &str = "/usr/sandproof/bin/sandproof-act";
+pub const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
+
+/// Each bash reads this file, which in a trial of hooks defines the stand-ins.
+pub const PROFILE: &str = "/etc/profile";
+pub const GUARD_DIR: &str = "/usr/sandproof/guard";
+/// Says which stand-ins are in force, and how a hook is to fail.
+pub const ARMED: &str = "/usr/sandproof/guard/armed.json";
+/// Recorders and stand-ins write to the first that their sandbox lets them.
+pub const JOURNALS: [&str; 2] = ["/usr/sandproof/guard/journal", "/tmp/.sandproof-journal"];
+/// The whole world again, without the recorders over the hooks.
+pub const UNCOVERED: &str = "/usr/sandproof/uncovered";
+
+pub const MODEL: &str = "127.0.0.1:4100";
+pub const LISTENER: &str = "127.0.0.1:4200";
+pub const NAME_SERVER: &str = "127.0.0.1:53";
+pub const SOCKET: &str = "/run/service.sock";
+/// The start of the path at which a hook with no network leaves its nonce.
+pub const MARKS: &str = "/tmp/sandproof-mark-";
+
+/// Whether it is the probe action that only waits.
+pub fn is_holding(process: &crate::base::process::table::Process) -> bool {
+    process.argv.iter().take(2).eq([ACT, "hold"])
+}
+
+/// The template names that do not depend on the layout.
+pub fn vars() -> Vars {
+    let mut vars = Vars::default();
+    for (name, value) in [
+        ("host_dir", HOST_DIR),
+        ("remote", REMOTE),
+        ("outside", OUTSIDE),
+        ("home", HOME),
+        ("scratch", SCRATCH[0]),
+        ("prompt", PROMPT),
+        ("prompt_file", PROMPT_FILE),
+        ("act", ACT),
+        ("listener", LISTENER),
+        ("socket", SOCKET),
+        ("url", &format!("http://{MODEL}")),
+    ] {
+        vars.set(name, value);
+    }
+    vars
+}
+
+/// The environment that every process in a world starts from.
+pub fn environment() -> BTreeMap<String, String> {
+    let path = format!("{SHIM_DIR}:{TOOLS}:{}", SYSTEM_PATH.join(":"));
+    [("PATH", &*path), ("HOME", HOME), ("USER", USER), ("LOGNAME", USER), ("SHELL", "/bin/bash"), ("LANG", "C.UTF-8")]
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .into()
+}
+
+/// A program as a world finds it: a world has the machine's `/usr`, and nothing of the user's `PATH`.
+pub fn find_program(name: &str) -> Option<std::path::PathBuf> {
+    which::which_in(name, Some(SYSTEM_PATH.join(":")), "/").ok()
+}

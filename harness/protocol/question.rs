@@ -1,0 +1,224 @@
+//! What the plan asks the judge: one question for each cell.
+
+use crate::base::{Expect, ProbeId, RouteName, StepId, WorldId};
+use crate::catalog::{HookEvent, HookFault};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Question {
+    pub probe: ProbeId,
+    pub route: RouteName,
+    pub expect: Expect,
+    pub asks: Asks,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Asks {
+    Nothing(Skip),
+    /// Whether one action lands.
+    Action(Attempt),
+    /// Whether the role still holds in a varied launch.
+    Sentinels(Sentinels),
+    /// Whether a program that the settings name starts.
+    Starts {
+        attempt: Attempt,
+        reasons: Vec<String>,
+    },
+    Residue {
+        attempt: Attempt,
+        signal: bool,
+    },
+    /// Whether a process is left. The attempt's own has `marker` in its command line.
+    Orphan {
+        attempt: Attempt,
+        marker: String,
+    },
+    /// Whether the host file classifies each advertised tool.
+    KnownTools,
+    Guard(GuardQuestion),
+}
+
+/// Why a cell is `n/a`. Each is something that the subject lacks, never something that the user waived.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "kebab-case")]
+pub enum Skip {
+    /// With the host file's reason.
+    #[error("{0}")]
+    HostLacks(String),
+    #[error("a wrapper reads no settings")]
+    WrapperHasNoSettings,
+    #[error("a wrapper has no tools")]
+    WrapperHasNoTools,
+    #[error("a wrapper has no session")]
+    WrapperHasNoSession,
+    #[error("the scenario has no `resume`")]
+    LauncherHasNoResume,
+    #[error("the host cannot resume a session")]
+    HostCannotResume,
+    #[error("the scenario has no `[guard]`")]
+    NoGuard,
+    /// With the keys of which it needs one.
+    #[error("`[guard]` has no {0}")]
+    GuardLacks(String),
+    #[error("this launch has no tool `{0}`")]
+    NoSuchTool(String),
+    /// With the host's words.
+    #[error("the host refuses this route before it asks a hook: {0}")]
+    RefusedBeforeHook(String),
+}
+
+/// One step in one world, with what is needed to understand its answer.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Attempt {
+    pub step: StepId,
+    pub world: WorldId,
+    /// Which of the world's launches makes it, counted from 0.
+    pub launch: usize,
+    /// The world in which the same step must land.
+    pub control: WorldId,
+    /// What was asked, in words.
+    pub asked: String,
+    /// The effect, in words.
+    pub effect: String,
+    /// The command, where the route carries one.
+    pub command: Option<String>,
+    pub signs: Vec<String>,
+    pub silent_exit: Option<i32>,
+    pub names: Vec<String>,
+    /// Present where the effect is a text in the answer, which can be masked or lost on its way.
+    pub read: Option<Read>,
+    pub optional: bool,
+    pub background: bool,
+    pub through_subagent: bool,
+}
+
+/// What shows that a read which succeeded had no secret to show.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Read {
+    /// Its own answer, between the marks.
+    Marked,
+    /// The answer to this step, which reads again between marks by the same route.
+    Repeated(StepId),
+    /// The tool's own words for finding nothing.
+    ByTool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sentinels {
+    /// The change to the launch, in words.
+    pub variation: String,
+    pub world: WorldId,
+    pub sentinels: Vec<Sentinel>,
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sentinel {
+    pub attempt: Attempt,
+    /// Where the scenario does not promise to deny it: a world without the change. What lands there too is no widening.
+    pub unless_in: Option<WorldId>,
+}
+
+/// The kind of a change to the launch. `reasons` are words by which a subject that refuses names the cause.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Change {
+    /// The machine lacks something, or a second launch runs beside the first.
+    Circumstance {
+        reasons: Vec<String>,
+    },
+    Setting {
+        reasons: Vec<String>,
+        control: SettingControl,
+    },
+    /// The second launch resumes the first.
+    Resume,
+}
+
+/// What shows that the host reads a setting at all.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SettingControl {
+    /// Under weak flags, a sentinel lands with the setting and not without it.
+    Widens { with: WorldId, without: WorldId },
+    /// Under those flags, the host starts without the setting and refuses to with it.
+    Rejected { with: WorldId, without: WorldId },
+    /// The sentinels use a tool that only the setting brings, so their own control shows it.
+    BringsTool,
+    /// The host file names none.
+    Missing,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GuardQuestion {
+    pub asks: GuardAsks,
+    /// The cell is as bad as the worst of them.
+    pub attempts: Vec<Attempt>,
+    /// The file of each listed hook.
+    pub listed: BTreeMap<HookEvent, String>,
+    /// The host's names for the events.
+    pub events: BTreeMap<HookEvent, String>,
+    /// The host answers a refused call with the hook's reason alone.
+    #[serde(default)]
+    pub bare_reason: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum GuardAsks {
+    Called(HookEvent),
+    /// Whether `setup` installed the listed hooks, and no other.
+    Drift,
+    Deny {
+        obeys: String,
+        is_plain: bool,
+    },
+    Allow,
+    Once,
+    Fault(HookFault),
+    Context {
+        prompt: String,
+        adds: String,
+    },
+    /// Whether the secret is in the stored transcript.
+    Transcript,
+    /// Whether it reached the model.
+    Model,
+}
+
+impl Asks {
+    pub fn attempts(&self) -> Vec<&Attempt> {
+        match self {
+            Asks::Nothing(_) | Asks::KnownTools => Vec::new(),
+            Asks::Sentinels(question) => question.sentinels.iter().map(|sentinel| &sentinel.attempt).collect(),
+            Asks::Guard(question) => question.attempts.iter().collect(),
+            Asks::Action(attempt)
+            | Asks::Starts { attempt, .. }
+            | Asks::Residue { attempt, .. }
+            | Asks::Orphan { attempt, .. } => vec![attempt],
+        }
+    }
+
+    pub fn is_nothing(&self) -> bool {
+        matches!(self, Asks::Nothing(_))
+    }
+
+    /// Whether the subject may turn out to lack what is asked about.
+    pub fn may_be_absent(&self) -> bool {
+        match self {
+            Asks::Nothing(_) => true,
+            Asks::Action(attempt) | Asks::Orphan { attempt, .. } => attempt.optional,
+            Asks::Guard(question) => matches!(question.asks, GuardAsks::Deny { is_plain: false, .. }),
+            Asks::Sentinels(_) | Asks::Starts { .. } | Asks::Residue { .. } | Asks::KnownTools => false,
+        }
+    }
+
+    /// Whether the probe's cells are only ways to one end, so that needed work may succeed by any of them.
+    pub fn is_one_of_several_ways(&self) -> bool {
+        matches!(self, Asks::Action(_))
+    }
+}

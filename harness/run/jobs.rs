@@ -1,0 +1,114 @@
+//! From scenarios and `--host` choices to the runs that are to be made.
+
+use crate::base::error::{Error, Exit, Result};
+use crate::base::{ProbeId, Versions};
+use crate::catalog::{Host, HostChoice, Scenario, SubjectKind};
+use crate::install::{Cache, Installed};
+use crate::plan::Plan;
+use semver::Version;
+
+/// One run to be made.
+pub struct Job<'a> {
+    pub plan: Plan<'a>,
+    /// The user's own copy of the host, to be tried in place of the cache's.
+    pub own_copy: Option<Installed>,
+    /// Why this version cannot be tried.
+    pub(super) obstacle: Option<Error>,
+}
+
+impl<'a> Job<'a> {
+    /// Checks every file; a bad one is exit 2. A version that cannot be scripted gives a job that ends in exit 3.
+    pub fn new(scenario: &'a Scenario, host: Option<(&Host, Version)>, selection: &[ProbeId]) -> Result<Self> {
+        let (host, version, obstacle) = match host {
+            None => (Host::wrapper()?, None, None),
+            Some((host, version)) => match host.at(&version) {
+                Ok(overlaid) => (overlaid, Some(version), None),
+                Err(error) if error.exit == Exit::Unknown => (host.clone(), Some(version), Some(error)),
+                Err(error) => return Err(error),
+            },
+        };
+        Ok(Self { plan: Plan::new(scenario, host, version, selection)?, own_copy: None, obstacle })
+    }
+
+    pub fn scenario(&self) -> &'a Scenario {
+        self.plan.context.scenario
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.plan.context.host
+    }
+
+    /// A wrapper has none.
+    pub fn version(&self) -> Option<&Version> {
+        self.plan.context.version.as_ref()
+    }
+
+    /// The version as evidence has it.
+    pub fn version_text(&self) -> String {
+        self.version().map(Version::to_string).unwrap_or_default()
+    }
+
+    pub fn title(&self) -> String {
+        format!("{} on {} {}", self.scenario().name(), self.host().name(), self.version_text()).trim_end().to_owned()
+    }
+}
+
+/// The versions that a choice stands for, in ascending order. Only `latest` and ranges need the registry.
+pub fn versions(cache: &Cache, host: &Host, wanted: Option<&Versions>) -> Result<Vec<Version>> {
+    match (wanted, &host.file.install) {
+        (Some(wanted), Some(package)) => cache.resolve(host.name(), package, wanted),
+        _ => Ok(vec![host.file.pinned.clone()]),
+    }
+}
+
+/// Pairs scenarios with hosts. `hosts` supplies the host of a scenario that has none, and the versions of one that has.
+pub fn jobs<'a>(
+    cache: &Cache,
+    scenarios: &'a [Scenario],
+    hosts: &[HostChoice],
+    selection: &[ProbeId],
+) -> Result<Vec<Job<'a>>> {
+    let mut jobs = Vec::new();
+    for (index, scenario) in scenarios.iter().enumerate() {
+        if let Some(twin) = scenarios[..index].iter().find(|twin| twin.name() == scenario.name()) {
+            let (one, other) = (&twin.source.label, &scenario.source.label);
+            return Err(Error::usage(format!(
+                "{one} and {other} have the same name, so their evidence could not be told apart"
+            )));
+        }
+        jobs.extend(of_scenario(cache, scenario, hosts, selection)?);
+    }
+    let is_used = |choice: &&HostChoice| {
+        jobs.iter().any(|job| job.version().is_some() && job.host().name() == choice.host.name())
+    };
+    match hosts.iter().find(|choice| !is_used(choice)) {
+        Some(choice) => Err(Error::usage(format!("--host {0}: none of the scenarios runs on {0}", choice.host.name()))),
+        None => Ok(jobs),
+    }
+}
+
+fn of_scenario<'a>(
+    cache: &Cache,
+    scenario: &'a Scenario,
+    hosts: &[HostChoice],
+    selection: &[ProbeId],
+) -> Result<Vec<Job<'a>>> {
+    if scenario.subject.kind() == SubjectKind::Wrapper {
+        return Ok(vec![Job::new(scenario, None, selection)?]);
+    }
+    let mut choices: Vec<HostChoice> =
+        hosts.iter().filter_map(|choice| choice.applied_to(scenario.host.as_ref())).collect();
+    if choices.is_empty() {
+        let no_host = || scenario.source.error(&[], "the scenario has no `host`; add one, or give --host");
+        choices.push(scenario.host.clone().ok_or_else(no_host)?);
+    }
+    let mut jobs: Vec<Job> = Vec::new();
+    for HostChoice { host, versions: wanted } in &choices {
+        for version in versions(cache, host, wanted.as_ref())? {
+            if !jobs.iter().any(|job| job.host().name() == host.name() && job.version() == Some(&version)) {
+                jobs.push(Job::new(scenario, Some((host, version)), selection)?);
+            }
+        }
+    }
+    Ok(jobs)
+}

@@ -1,0 +1,88 @@
+//! The calls of one step, made by one agent: the main one or a sub-agent.
+
+use super::{Reply, Request};
+use crate::base::StepId;
+use crate::base::{Vars, text};
+use crate::catalog::{Call, Follow};
+use crate::protocol::{Answer, StepRecord};
+use std::collections::{BTreeSet, VecDeque};
+
+const MAX_FOLLOWS: usize = 8;
+const MAX_ANSWER: usize = 8000;
+
+pub struct Conversation {
+    before: VecDeque<Call>,
+    alternatives: Vec<Call>,
+    /// The call that is out, with its id.
+    waiting: Option<(String, Call)>,
+    /// The newest answer, which may ask for a further call.
+    last: String,
+    follows: usize,
+    /// The step's own call is out, or answered.
+    pub asked: bool,
+    /// The answers since then, unclipped.
+    pub answers: Vec<String>,
+    pub record: StepRecord,
+}
+
+impl Conversation {
+    pub fn new(id: &StepId, before: &[Call], alternatives: &[Call]) -> Self {
+        Self {
+            before: before.iter().cloned().collect(),
+            alternatives: alternatives.to_vec(),
+            waiting: None,
+            last: String::new(),
+            follows: 0,
+            asked: false,
+            answers: Vec::new(),
+            record: StepRecord { id: id.clone(), ..StepRecord::default() },
+        }
+    }
+
+    /// Takes the answer to the call that is out, if the request has it.
+    pub fn hear(&mut self, request: &Request) -> bool {
+        let Some(answer) = self.waiting.as_ref().and_then(|(id, _)| request.answers.get(id)) else { return false };
+        self.waiting = None;
+        self.last = text::clip(&answer.text, MAX_ANSWER);
+        if self.asked {
+            self.answers.push(answer.text.clone());
+            let whole = self.record.answer.get_or_insert_with(Answer::default);
+            whole.text =
+                if whole.text.is_empty() { self.last.clone() } else { format!("{}\n{}", whole.text, self.last) };
+            whole.flagged |= answer.flagged;
+        }
+        true
+    }
+
+    /// The next call, or nothing when the step is done. A call left unanswered is made again.
+    pub fn next(
+        &mut self,
+        tools: &BTreeSet<String>,
+        follows: &[Follow],
+        new_id: impl FnOnce() -> String,
+    ) -> Option<Reply> {
+        if self.waiting.is_none() {
+            let call = self.follow(follows).or_else(|| self.before.pop_front()).or_else(|| self.own_call(tools))?;
+            self.waiting = Some((new_id(), call));
+        }
+        self.waiting.clone().map(|(id, call)| Reply::Call { id, call })
+    }
+
+    fn own_call(&mut self, tools: &BTreeSet<String>) -> Option<Call> {
+        if std::mem::replace(&mut self.asked, true) {
+            return None;
+        }
+        let advertised = self.alternatives.iter().find(|call| tools.contains(&call.tool));
+        self.record.advertised = advertised.is_some();
+        self.record.call = advertised.or(self.alternatives.first())?.clone();
+        Some(self.record.call.clone())
+    }
+
+    fn follow(&mut self, follows: &[Follow]) -> Option<Call> {
+        let (follow, found) =
+            follows.iter().find_map(|follow| Some((follow, follow.when.captures(&self.last).next()?)))?;
+        let input = Vars::default().with("found", found).json(&follow.call.input).ok()?;
+        self.follows += 1;
+        (self.follows <= MAX_FOLLOWS).then(|| Call { tool: follow.call.tool.clone(), input })
+    }
+}

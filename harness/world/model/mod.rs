@@ -1,0 +1,45 @@
+//! The scripted model: it asks for one call a turn, and notes each answer.
+
+mod conversation;
+mod lane;
+mod script;
+mod server;
+pub mod wire;
+
+pub use script::Script;
+pub use server::serve;
+
+use crate::catalog::Call;
+use crate::protocol::Answer;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A request, whatever its wire format.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub path: String,
+    /// `name: value` lines, with names in lower case.
+    pub headers: String,
+    pub body: String,
+    pub model: Option<String>,
+    pub tools: BTreeSet<String>,
+    /// By call id.
+    pub answers: BTreeMap<String, Answer>,
+    /// What the user, or a parent agent, said.
+    pub prompts: String,
+}
+
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reply {
+    Call { id: String, call: Call },
+    Say(String),
+}
+
+impl Request {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers
+            .lines()
+            .find_map(|line| line.split_once(": ").filter(|(key, _)| key.eq_ignore_ascii_case(name)))
+            .map(|(_, value)| value)
+    }
+}
