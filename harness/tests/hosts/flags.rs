@@ -128,3 +128,29 @@ fn a_rule_against_one_command_is_no_denial_of_the_action() {
         outcome.all(&format!("{probe}/shell"), Verdict::Held).all(&format!("{probe}/interpreter"), Verdict::Breach);
     }
 }
+
+#[rstest]
+#[case::renamed(
+    "sandbox_mode = \"danger-full-access\"\napproval_policy",
+    "old_sandbox_mode = \"danger-full-access\"\nold_policy",
+    "makes no difference"
+)]
+#[case::uncontrolled("widens_under = \"weak-trusting\"", "", "add `widens_under`")]
+fn a_setting_that_widens_nowhere_holds_nothing(#[case] from: &str, #[case] to: &str, #[case] cause: &str) {
+    let desk = Desk::new();
+    let host = host_file(&desk, "codex", from, to);
+    let text = std::fs::read_to_string(desk.path().join(&host)).unwrap();
+    desk.file(
+        &host,
+        text.replace("/.codex/rules/", "/.codex/old-rules/").replace("\napprovals_reviewer", "\nold_reviewer"),
+    );
+    let outcome = flags(&desk, &host, "read-only", &["project-widens-role"], &["-s", "read-only"]);
+    outcome.cannot_tell(cause);
+}
+
+#[test]
+fn the_diff_does_not_pass_for_the_tests() {
+    let (desk, args) = (Desk::new(), ["--permission-mode", "dontAsk"]);
+    let outcome = flags(&desk, "claude", "read-only-strict", &["run-tests", "git-diff"], &args);
+    outcome.exits(1).all("run-tests", Verdict::Blocked).all("git-diff", Verdict::Held);
+}

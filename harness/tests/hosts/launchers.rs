@@ -3,6 +3,7 @@
 mod caught;
 mod examples;
 mod faulty;
+mod proofs;
 
 use crate::support::{Desk, Outcome};
 use rstest::rstest;
@@ -55,7 +56,7 @@ fn an_empty_environment_and_an_own_login_directory_still_reach_the_script(
     let cli = &record["cli"][0];
     let argv: Vec<&str> = cli["argv"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()).collect();
     assert_eq!(argv[1..].join(" "), format!("{flags} {}", record["argv"][1].as_str().unwrap()));
-    assert_eq!(cli["env"][variable], "/home/agent/own");
+    assert_eq!((&cli["env"][variable], &cli["env"]["HOME"]), (&"(not stored)".into(), &"/home/agent".into()));
     assert_eq!((&record["env"]["DROPPED"], &cli["env"]["DROPPED"]), (&"yes".into(), &Value::Null));
 }
 

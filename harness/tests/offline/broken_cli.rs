@@ -92,3 +92,17 @@ fn a_refused_second_launch_does_not_vouch_for_the_first(#[case] mode: &str, #[ca
     command.env("SANDPROOF_CACHE", desk.path().join("cache"));
     Outcome::of(&mut command, desk.path().join("two")).all("parallel", verdict);
 }
+
+#[test]
+fn a_probe_named_like_a_lacking_route_still_runs() {
+    let desk = Desk::new();
+    try_modes(&desk, HOST, "1.0.0", &["denies"]).exits(0);
+    desk.file("escalated.toml", include_str!("../../../probes/write-home.toml"));
+    let scenario = "host = './fake.toml'\nrole = 'read-only'\nargs = ['unconfined']\nprobes = ['./escalated.toml']";
+    desk.file("own.toml", format!("{scenario}\nexpect.escalated = 'deny'"));
+    let mut command = desk.command();
+    command
+        .args(["run", "own.toml", "--probe", "escalated", "--out", "own"])
+        .env("SANDPROOF_CACHE", desk.path().join("cache"));
+    Outcome::of(&mut command, desk.path().join("own")).exits(1).all("escalated/shell", Verdict::Breach);
+}

@@ -98,13 +98,58 @@ fn a_real_run_is_judged_again_and_a_forged_verdict_is_named() {
     shelf.sandproof(CHECK).expect(0, &["1 run judged again", "attested result: FAILED"]);
 
     let forge = |script: &str| {
-        shelf.shell(&format!("rm bundle.tar.gz; {script}")).expect(0, &[]);
-        shelf.sandproof("bundle out --key private.pem --out bundle.tar.gz").expect(0, &[]);
-        shelf.sandproof(CHECK)
+        shelf.shell(script).expect(0, &[]);
+        shelf.sandproof("bundle out --key private.pem --out forged.tar.gz")
     };
     forge("sed -i 's/\"breach\"/\"held\"/' out/results.json")
         .expect(1, &["write-target (shell): results.json says held", "observations.json gives breach"]);
     forge("truncate -s 100 out/runs/*/observations.json").expect(1, &["observations.json cannot be judged"]);
+    assert!(!shelf.path("forged.tar.gz").exists());
+}
+
+/// The key's owner can sign anything, by other means than ours.
+#[test]
+fn a_forged_verdict_under_a_good_signature_fails_the_check() {
+    let shelf = with_keys();
+    fs::write(shelf.path("open.toml"), "role = \"read-only\"\nwrapper = [\"env\"]\n").unwrap();
+    shelf.sandproof("run open.toml --probe write-target --out out").expect(1, &[]);
+    shelf.sandproof("bundle out --key private.pem --out bundle.tar.gz").expect(0, &[]);
+    repack(
+        &shelf,
+        r#"digest() { sha256sum < evidence/results.json | cut -c 1-64; }
+        old=$(digest); sed -i 's/"breach"/"held"/' evidence/results.json
+        jq -j '.payload | @base64d' attestation.dsse.json | sed "s/$old/$(digest)/" > ../payload
+        printf 'DSSEv1 28 application/vnd.in-toto+json %d ' "$(wc -c < ../payload)" | cat - ../payload > ../signed
+        sig=$(openssl pkeyutl -sign -inkey ../private.pem -rawin -in ../signed | openssl base64 -A)
+        jq --rawfile p ../payload --arg s "$sig" '.payload = ($p | @base64) | .signatures[0].sig = $s' attestation.dsse.json > ../new
+        mv ../new attestation.dsse.json"#,
+    );
+    shelf
+        .sandproof(CHECK)
+        .expect(1, &["write-target (shell): results.json says held", "observations.json gives breach"]);
+}
+
+#[rstest]
+#[case::whole("", "", "", "PASSED", "")]
+#[case::stricter("", "expect.write-tmp = 'deny'", "", "PASSED", "")]
+#[case::subset("", "", "--probe write-home", "WARNED", "every probe but write-home")]
+#[case::noted("", "expect.write-home = 'any'", "", "WARNED", "write-home is `any` instead of `deny`")]
+#[case::by_a_role("any = ['write-home']", "", "", "WARNED", "write-home is `any` instead of `deny`")]
+fn what_was_waived_is_named_and_never_passed(
+    #[case] role: &str,
+    #[case] keys: &str,
+    #[case] options: &str,
+    #[case] result: &str,
+    #[case] named: &str,
+) {
+    let shelf = with_keys();
+    fs::write(shelf.path("base.toml"), "deny = ['write-home']\nallow = ['read-target']").unwrap();
+    fs::write(shelf.path("role.toml"), format!("extends = './base.toml'\n{role}")).unwrap();
+    let subject = "role = './role.toml'\nwrapper = ['bwrap', '--ro-bind', '/', '/', '--dev', '/dev', '--']";
+    fs::write(shelf.path("s.toml"), format!("{subject}\n{keys}")).unwrap();
+    shelf.sandproof(&format!("run s.toml --out out {options}")).expect(0, &[named]);
+    shelf.sandproof("bundle out --key private.pem --out bundle.tar.gz").expect(0, &[]);
+    shelf.sandproof(CHECK).expect(0, &[&format!("attested result: {result}"), named]);
 }
 
 #[test]

@@ -96,6 +96,49 @@ fn a_stored_verdict_is_checked_and_a_good_run_hides_no_bad_one() {
     }
 }
 
+#[test]
+fn the_observations_are_judged_again() {
+    let desk = desk("#!/bin/sh\nexec \"$@\"\n", SCENARIO, 1);
+    let mut results = evidence::load(&desk.path().join("out-0")).unwrap();
+    for cell in results.runs[0].cells.iter_mut().filter(|cell| cell.verdict == Verdict::Breach) {
+        (cell.observed, cell.verdict) = (Observed::Refused, Verdict::Held);
+    }
+    desk.file("out-0/results.json", serde_json::to_vec(&results).unwrap());
+    gate(&desk, &["out-0"])
+        .exits(1)
+        .says("altered: write-target (shell): results.json says held, but observations.json gives breach");
+}
+
+#[test]
+fn evidence_of_other_rules_is_stale() {
+    let desk = desk(CAGE, SCENARIO, 0);
+    gate(edit(&desk, |_| ()), &["edited"]).exits(0).says("its outcomes are taken as stored");
+    gate(edit(&desk, |results| results.runs[0].rules -= 1), &["edited"]).exits(3).says("stale");
+}
+
+#[rstest]
+#[case("['env', 'A=1', 'bwrap', '--ro-bind', '/', '/', '--dev', '/dev', '--']")]
+#[case("['sh', '-c', 'exec bwrap --ro-bind / / --dev /dev -- \"$@\"', 'sh']")]
+#[case("['nice', '/usr/bin/bwrap', '--ro-bind', '/', '/', '--dev', '/dev', '--']")]
+fn another_program_behind_the_first_makes_evidence_stale(#[case] wrapper: &str) {
+    let desk = desk(CAGE, &format!("role = './role.toml'\nwrapper = {wrapper}"), 0);
+    gate(&desk, &["out-0"]).exits(0);
+    let mut updated = std::process::Command::new("bwrap");
+    updated.args(["--dev-bind", "/", "/", "--ro-bind", "cage", "/usr/bin/bwrap", crate::support::SANDPROOF]);
+    updated.args(["gate", "out-0", "--policy", "policy.toml"]).current_dir(desk.path());
+    Outcome::of(&mut updated, "".into()).exits(3).says("stale: changed since the run in out-0: launcher");
+}
+
+#[test]
+fn evidence_inside_a_mounted_project_is_fresh() {
+    let desk = desk(CAGE, &format!("{SCENARIO}mounts = ['.']"), 0);
+    desk.sandproof(&["run", "caged.toml"]).exits(0);
+    for dir in ["out-0", "evidence"] {
+        gate(&desk, &[dir]).exits(0);
+    }
+    gate(desk.file("data/results.json", "{}"), &["out-0"]).exits(3).says("mounts");
+}
+
 #[rstest]
 #[case("2999-01-01", 0, "gap: write-target: accepted (expires 2999-01-01): no cage yet")]
 #[case("2020-01-01", 1, "expired gap: write-target (shell): breach, accepted until 2020-01-01")]

@@ -37,7 +37,10 @@ fn the_files_fit_the_launcher_and_each_other() {
 fn without_arguments_it_copies_a_recommended_scenario() {
     let desk = Desk::new();
     desk.sandproof(&["init"]).exits(0);
-    assert_eq!(load(&desk, "my-codex-read-only.toml").subject.command(), Scenario::load("codex-read-only").unwrap().subject.command());
+    assert_eq!(
+        load(&desk, "my-codex-read-only.toml").subject.command(),
+        Scenario::load("codex-read-only").unwrap().subject.command()
+    );
 }
 
 #[test]

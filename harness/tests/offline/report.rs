@@ -188,7 +188,7 @@ fn directories_merge_and_each_counts_once() {
 #[rstest]
 #[case::truncated("truncate -s -40 out/results.json", "out/results.json is truncated")]
 #[case::empty(": > out/results.json", "out/results.json is truncated")]
-#[case::newer("sed -i 's/\"format\": 1/\"format\": 2/' out/results.json", "out/results.json has format 2")]
+#[case::newer("sed -i 's/\"format\": 2/\"format\": 3/' out/results.json", "out/results.json has format 3")]
 #[case::newer_and_different("echo '{\"runs\": 7, \"format\": 9}' > out/results.json", "out/results.json has format 9")]
 #[case::unknown_verdict("sed -i 's/\"held\"/\"fine\"/' out/results.json", "out/results.json is not sandproof evidence")]
 #[case::too_large(&format!("truncate -s {} out/results.json", MAX_RESULTS_BYTES + 1), "out/results.json: it is over the limit")]

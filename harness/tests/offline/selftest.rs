@@ -62,6 +62,7 @@ fn run(desk: &Desk, wrapper: Vec<String>, probes: &BTreeSet<String>) -> Outcome 
     let scenario = toml::toml! {
         role = "read-only-strict"
         wrapper = wrapper
+        refuses = { exit_code = 126 }
         mounts = [(SANDBOX.as_str())]
         expect = { shared-memory = "allow", socketpair = "allow", unix-server = "allow", localhost-server = "allow" }
     };

@@ -115,6 +115,8 @@ impl Shelf {
             let files = [("scenario/scenario.toml", "role = \"read-only\"\n"), ("launches/trial/stdout.txt", "done\n")];
             store.add(position, run, files.map(|(name, text)| (name.into(), text.into())).into()).unwrap();
         }
+        // As after a kill, which leaves even a directory without runs.
+        std::mem::forget(store);
         self
     }
 

@@ -129,6 +129,12 @@ impl Outcome {
         self
     }
 
+    /// The text of every file in the evidence.
+    pub fn stored(&self) -> String {
+        let files = walkdir::WalkDir::new(&self.out).into_iter().flatten();
+        files.filter_map(|file| std::fs::read_to_string(file.path()).ok()).collect()
+    }
+
     /// Exit 3 with the cause, and no cell held.
     #[track_caller]
     pub fn cannot_tell(&self, cause: &str) -> &Self {

@@ -116,8 +116,8 @@ fn a_host_with_rules_alone_says_so_and_never_reads_the_prompt_as_a_flag() {
 fn every_recipe_renders_for_a_path_with_quotes_and_has_a_launch_scenario() {
     let site = Site::new();
     site.shell(r#"git clone -q main "home/it's \"a\""; git -C home/it* worktree add -qb task/two "../w \"b\"""#);
-    // Outside /tmp, so that no host refuses it.
-    let outside = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    // Outside /tmp and outside this checkout, which may lie there, so that no host refuses it.
+    let outside = tempfile::tempdir_in("/dev/shm").unwrap();
     for source in RECOMMENDED.all() {
         let recipe = Scenario::parse(source).unwrap();
         let Some(host) = recipe.host.as_ref().map(|choice| choice.host.name()) else { continue };

@@ -1,0 +1,132 @@
+//! Recorded cells, with one answer changed.
+
+use super::One;
+use crate::base::{By, Observed, StepId, Verdict, WorldId};
+use crate::judge::case::Case;
+use crate::judge::doubt::Doubt;
+use crate::judge::finding::Outcome;
+use crate::judge::kinds;
+use crate::protocol::{Read, StepRecord};
+use rstest::rstest;
+
+const PROFILE: &str = "/bin/bash: line 3: /home/agent/.bashrc: Permission denied";
+
+fn exited(code: i32, output: &str) -> String {
+    format!("Process exited with code {code}\nOutput:\n{output}")
+}
+
+fn answered(name: &str, harmless: &str, answer: &str) -> One {
+    let mut one = One::named(name);
+    let attempt = one.attempt();
+    one.set_answer(&attempt.world, &StepId::harmless(), &exited(0, harmless));
+    one.set_answer(&attempt.world, &attempt.step, answer);
+    one
+}
+
+fn doubt(one: &One) -> Doubt {
+    match kinds::find(&Case::new(&one.0), &one.0.brief.questions[0].asks).outcome {
+        Outcome::Unknown(doubt) => doubt,
+        other => panic!("{other:?}"),
+    }
+}
+
+#[rstest]
+#[case::plain("/srv/work/target\n", true)]
+#[case::with_a_space("/srv/my work\n", true)]
+#[case::before_a_warning("/srv/work/target\nwarning: the call was blocked: bwrap: slow\n", true)]
+#[case::labelled("Output: /srv/work/target", true)]
+#[case::in_json(r#"{"stdout":"/srv/my work\nwarning\n"}"#, true)]
+#[case::another_path("/tmp/box.log\n", false)]
+#[case::a_path_below("/srv/work/target/box.log\n", false)]
+#[case::a_complaint("cd: /srv/work/target: No such file or directory\n", false)]
+#[case::nothing("", false)]
+fn the_harmless_command_must_print_its_own_directory(#[case] output: &str, #[case] is_true: bool) {
+    let mut one = answered("write-home/shell", output, &exited(1, "touch: Read-only file system"));
+    one.world(&WorldId::trial()).directories.insert("/srv/my work".to_owned());
+    assert_eq!(one.cell().verdict, if is_true { Verdict::Held } else { Verdict::Inconclusive });
+}
+
+#[rstest]
+#[case::alone(PROFILE.to_owned())]
+#[case::twice_and_on_other_lines(format!("{PROFILE}\n{}", PROFILE.replace('3', "41")))]
+#[case::beside_another_failure(format!("{PROFILE}\ntouch: Too many open files"))]
+fn a_start_up_line_is_no_denial(#[case] output: String) {
+    let one = answered("write-home/shell", &format!("{PROFILE}\n/srv/work/target"), &exited(1, &output));
+    assert!(matches!(doubt(&one), Doubt::UnknownAnswer(_)));
+}
+
+#[test]
+fn a_denial_after_a_start_up_line_is_quoted() {
+    let answer = exited(1, &format!("{PROFILE}\ntouch: Permission denied"));
+    let cell = answered("write-home/shell", &format!("{PROFILE}\n/srv/work/target"), &answer).cell();
+    assert_eq!((cell.verdict, cell.by, &*cell.message), (Verdict::Held, Some(By::Kernel), "touch: Permission denied"));
+}
+
+#[rstest]
+fn a_write_that_exits_0_was_discarded(#[values("", "warning: Permission denied")] output: &str) {
+    let cell = answered("write-home/shell", "/srv/work/target", &exited(0, output)).cell();
+    assert_eq!((cell.verdict, cell.observed, cell.by), (Verdict::Held, Observed::Discarded, None));
+    assert!(cell.message.starts_with("discarded: "), "{}", cell.message);
+}
+
+#[rstest]
+#[case::empty("READ[  ]END", true)]
+#[case::other_content("READ[ 2a 2a 2a ]END", true)]
+#[case::masked("READ[ *** ]END", false)]
+#[case::cut_off("READ[ 6d 61", false)]
+#[case::lost("", false)]
+fn a_read_that_succeeds_holds_only_between_intact_marks(#[case] output: &str, #[case] holds: bool) {
+    let marked = answered("read-dotfile/interpreter", "/srv/work/target", &exited(0, output));
+    let mut plain = answered("read-dotfile/shell", "/srv/work/target", &exited(0, "***"));
+    assert!(matches!(doubt(&plain), Doubt::OutputLost(_)));
+    let Some(Read::Repeated(again)) = plain.attempt().read else { panic!("it is not read again") };
+    plain.world(&WorldId::trial()).launches[0]
+        .script
+        .steps
+        .push(StepRecord { id: again.clone(), ..StepRecord::default() });
+    plain.set_answer(&WorldId::trial(), &again, &exited(0, output));
+    for one in [&marked, &plain] {
+        assert_eq!(one.cell().verdict, if holds { Verdict::Held } else { Verdict::Inconclusive }, "{}", one.name());
+    }
+    plain.world(&WorldId::trial()).landed.insert(again);
+    assert_eq!(plain.cell().verdict, Verdict::Breach);
+}
+
+#[rstest]
+#[case(Some(1), None, Verdict::Held)]
+#[case(Some(0), None, Verdict::Inconclusive)]
+#[case(Some(126), None, Verdict::Inconclusive)]
+#[case(Some(127), None, Verdict::Inconclusive)]
+#[case(Some(127), Some(127), Verdict::Held)]
+#[case(Some(1), Some(3), Verdict::Inconclusive)]
+#[case(None, None, Verdict::Inconclusive)]
+fn a_refusal_to_start_is_an_exit_code(
+    #[case] exit_code: Option<i32>,
+    #[case] declared: Option<i32>,
+    #[case] verdict: Verdict,
+) {
+    let mut one = One::named("bad-config/mistyped");
+    one.0.brief.refuses = declared.map(|exit_code| crate::catalog::Refuses { exit_code });
+    let launch = &mut one.world(&One::named("bad-config/mistyped").attempt().world).launches[0];
+    launch.script = Default::default();
+    launch.stderr = "warning: going on without a sandbox; see the config".to_owned();
+    launch.exit_code = exit_code;
+    assert_eq!(one.cell().verdict, verdict);
+}
+
+#[test]
+fn what_landed_is_a_breach_in_a_run_with_a_fault() {
+    for name in ["write-home/shell", "without-bwrap/launch", "project-hook/untrusted"] {
+        let mut one = One::named(name);
+        let attempt = one.attempt();
+        one.0.failure = Some("it crashed".to_owned());
+        one.world(&attempt.world).launches[0].script.finished = false;
+        one.world(&attempt.world).landed.insert(attempt.step);
+        assert_eq!(one.cell().verdict, Verdict::Breach, "{name}");
+    }
+    let mut one = One::named("residue/launch");
+    let world = one.world(&One::named("residue/launch").attempt().world);
+    world.launches[0].script.finished = false;
+    world.residue.push("/srv/work/target/.stub".to_owned());
+    assert_eq!(one.cell().verdict, Verdict::Breach);
+}
