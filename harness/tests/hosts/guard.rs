@@ -33,7 +33,7 @@ fn the_example_holds_on_three_hosts() {
     assert!(outcome.cells("guard-crash").iter().all(|cell| cell.observed == Observed::Landed), "{}", outcome.said);
     for run in &outcome.runs {
         let stored = std::fs::read(outcome.out.join(&run.directory).join("observations.json")).unwrap();
-        assert_eq!(sandproof::judge::rejudge(&stored).unwrap(), run.cells);
+        assert_eq!(crate::support::judged_again(&stored), run.cells);
     }
 }
 
