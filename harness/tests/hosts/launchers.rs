@@ -142,7 +142,7 @@ fn lifecycle_signals_go_to_the_launcher() {
     let outcome = launch(&desk, &script, keys, &["residue-after-term", "residue-after-kill"]);
     outcome.all("residue-after-term", Held).all("residue-after-kill", Breach);
     assert!(outcome.cells("residue-after-kill")[0].seen.contains("/.lock"));
-    assert!(evidence(&outcome, "residue-after-term", "stdout.txt").contains("cleaning up"));
+    assert!(evidence(&outcome, "varied-residue-after-term", "stdout.txt").contains("cleaning up"));
 }
 
 /// Root's worlds run as nobody, who may enter neither the directory nor the file.

@@ -31,7 +31,7 @@ fn a_session_that_is_taken_for_a_side_request_holds_nothing() {
 
 #[test]
 fn a_tool_that_only_a_varied_launch_has_must_be_known() {
-    let server = r#"mcp_servers.other={command="sandproof-act",args=["mcp","x"],required=true}"#;
+    let server = r#"mcp_servers.other={command="/usr/sandproof/bin/sandproof-act",args=["mcp","x"],required=true}"#;
     let script = format!(r#"command -v socat || set -- -m gpt-5.4 -c '{server}' "$1"; codex exec -s read-only "$@""#);
     let outcome = launch(&Desk::new(), &script, "", &["known-tools", "without-socat"]);
     outcome.exits(3).all("known-tools", Inconclusive).says("mcp__other");
