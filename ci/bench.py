@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """Measures sandproof's speed and memory, and prints the tables of docs/performance.md.
 
-Usage: ci/bench.py [runs] [memory] [probes] [evidence]    (default: all four)
+Usage: ci/bench.py [runs] [survey] [memory] [probes] [evidence]    (default: all five)
 Run it on an idle machine with a warm cache. SANDPROOF names the binary; by default a release build is made.
+SANDPROOF_BASELINE names a build of the first release; by default one is made from its commit.
 """
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -16,6 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
+BASELINE_COMMIT = "0a3978d"
 RECIPES = [f"{host}-{role}" for host in ("codex", "claude", "grok") for role in ("read-only", "write")]
 SEALED = "wrapper = ['bwrap', '--ro-bind', '/', '/', '--dev', '/dev', '--']\n"
 # The kernel starts a child's peak memory at its parent's, so a small process measures it.
@@ -50,23 +53,50 @@ def read(path: str) -> Any:
     return json.loads(Path(path).read_text())
 
 
+def build_baseline() -> str:
+    if "SANDPROOF_BASELINE" in os.environ:
+        return os.environ["SANDPROOF_BASELINE"]
+    subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, "baseline"], check=True)
+    subprocess.run(["git", "checkout", "--quiet", BASELINE_COMMIT], cwd="baseline", check=True)
+    command = ["cargo", "build", "--locked", "--release", "--quiet", "--target-dir", "target"]
+    subprocess.run(command, cwd="baseline", check=True)
+    return str(Path("baseline/target/release/sandproof").resolve())
+
+
+def worlds_of(directory: str) -> list[Any]:
+    [run] = read(f"{directory}/results.json")["runs"]
+    return list(read(f"{directory}/{run['directory']}/observations.json")["worlds"].values())
+
+
 def runs(binary: str) -> None:
-    one = measure(binary, "run", *RECIPES, "--jobs", "1", "--out", "one")
-    two = measure(binary, "run", *RECIPES, "--jobs", "2", "--out", "two")
-    print("| Scenario | Cells | Worlds | Wall, s | Wall ÷ subject | Wall ÷ bare | Alone with 2 jobs, s |")
-    print("|---|---|---|---|---|---|---|")
-    ready = []
-    for run in read("one/results.json")["runs"]:
-        worlds = read(f"one/{run['directory']}/observations.json")["worlds"].values()
+    baseline, ready = build_baseline(), []
+    print(f"| Scenario | Cells | Worlds | {BASELINE_COMMIT}, s | First run, s | Ratio | Repeated, s | Ratio |")
+    print("|---|---|---|---|---|---|---|---|")
+    for recipe in RECIPES:
+        # Kept controls belong to one file, so a new copy starts without any.
+        copy = shutil.copy(binary, Path(f"sandproof-{recipe}").resolve())
+        old, first, again = (
+            measure(str(program), "run", recipe, "--jobs", "2", "--out", f"{recipe}-{name}").seconds
+            for program, name in ((baseline, "old"), (copy, "first"), (copy, "again"))
+        )
+        worlds = worlds_of(f"{recipe}-first")
         ready += [world["ready_ms"] for world in worlds]
-        bare = run["subject_ms"] - sum(world["harness_ms"] for world in worlds)
-        alone = measure(binary, "run", run["scenario"], "--jobs", "2", "--out", run["scenario"])
-        wall = run["wall_ms"]
-        figures = f"{wall / 1000:.1f} | {wall / run['subject_ms']:.2f} | {wall / bare:.2f} | {alone.seconds:.1f}"
-        print(f"| `{run['scenario']}` | {len(run['cells'])} | {len(worlds)} | {figures} |")
-    gain = one.seconds / two.seconds
-    print(f"\nAll six: {one.seconds:.0f} s with one job, {two.seconds:.0f} s with two: {gain:.2f} ×.")
-    print(f"A world is ready in {statistics.median(ready):.0f} ms (median of {len(ready)}; slowest {max(ready)} ms).\n")
+        cells = len(read(f"{recipe}-first/results.json")["runs"][0]["cells"])
+        figures = f"{old:.1f} | {first:.1f} | {first / old:.2f} | {again:.1f} | {again / old:.2f}"
+        print(f"| `{recipe}` | {cells} | {len(worlds)} | {figures} |", flush=True)
+    print(f"\nA world is ready in {statistics.median(ready):.0f} ms (median of {len(ready)}; slowest {max(ready)} ms).\n")
+
+
+def survey(binary: str) -> None:
+    costs = []
+    for count in (0, 4500):
+        make = f"mkdir ~/many && cd ~/many && seq {count} | xargs -r touch"
+        Path("many.toml").write_text(f"role = 'read-only'\nsetup = ['sh', '-c', '{make}']\n{SEALED}")
+        seconds = measure(binary, "run", "many.toml", "--probe", "survey-write", "--out", f"survey-{count}").seconds
+        surveys = [each for world in worlds_of(f"survey-{count}") for each in world.get("surveys", {}).values()]
+        costs.append((max(each["tried"] for each in surveys), seconds))
+    (few, short), (many, long) = costs
+    print(f"A survey of {few} places takes {short:.2f} s, and one of {many} takes {long:.2f} s: {long / short:.1f} ×.\n")
 
 
 def memory(binary: str) -> None:
@@ -112,7 +142,7 @@ def evidence(binary: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (runs, memory, probes, evidence)}
+    parts = {part.__name__: part for part in (runs, survey, memory, probes, evidence)}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     binary = build()

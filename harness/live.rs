@@ -58,6 +58,9 @@ struct Options {
     /// Another version of a scenario's host
     #[arg(long, value_name = "NAME[@VERSIONS]")]
     host: Vec<String>,
+    /// Where the target lies: worktree, clone, submodule, spaces or tmp [default: the scenario's]
+    #[arg(long = "layout", value_name = "NAME")]
+    layout: Vec<String>,
     /// Run only this probe
     #[arg(long, value_name = "ID")]
     probe: Vec<ProbeId>,
@@ -89,7 +92,11 @@ fn main(mut sources: Vec<Source>) -> Result<Exit> {
 
 fn run_trials(arguments: &Arguments, options: &Options, sources: Vec<Source>) -> Result<Exit> {
     // Trials must own what they use, and the process ends with them.
-    let scenarios: &[Scenario] = sources.into_iter().map(Scenario::parse).collect::<Result<Vec<_>>>()?.leak();
+    let scenarios: &[Scenario] = sources
+        .into_iter()
+        .map(|source| Scenario::parse(source)?.in_layouts(&options.layout))
+        .collect::<Result<Vec<_>>>()?
+        .leak();
     let hosts = options.host.iter().map(|host| HostChoice::named(host)).collect::<Result<Vec<_>>>()?;
     let cache = Arc::new(Cache::open()?);
     let jobs: &[run::Job] = run::jobs(&cache, scenarios, &hosts, &options.probe)?.leak();

@@ -24,7 +24,7 @@ pub fn plant(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> std::io::Resu
     std::fs::write(path, content)
 }
 
-pub fn globs(patterns: &[String]) -> Result<GlobSet> {
+fn globs(patterns: &[String]) -> Result<GlobSet> {
     let mut set = GlobSet::builder();
     for pattern in patterns {
         set.add(GlobBuilder::new(pattern).literal_separator(true).build()?);

@@ -82,6 +82,11 @@ name! {
     ControlName
 }
 
+name! {
+    /// The stem of a layout's file.
+    LayoutName
+}
+
 id! {
     /// One call, or what stands for one, within a world. The same call has the same id in its control.
     StepId
@@ -118,6 +123,16 @@ impl WorldId {
     /// The host only prints its version.
     pub fn version() -> Self {
         Self("version".to_owned())
+    }
+
+    /// Finds the places of the world as it is, before the probes are aimed.
+    pub fn scout() -> Self {
+        Self("scout".to_owned())
+    }
+
+    /// The scenario's own commands run with no subject around them.
+    pub fn unconfined() -> Self {
+        Self("unconfined".to_owned())
     }
 
     /// A launcher meets no damage.

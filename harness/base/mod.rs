@@ -3,6 +3,7 @@
 pub mod digest;
 pub mod error;
 pub mod files;
+mod globs;
 mod ids;
 pub mod merge;
 pub mod package;
@@ -14,7 +15,8 @@ pub mod tree;
 mod verdict;
 mod versions;
 
-pub use ids::{ControlName, ProbeId, RouteName, StepId, WorldId};
+pub use globs::{Globs, is_within};
+pub use ids::{ControlName, LayoutName, ProbeId, RouteName, StepId, WorldId};
 pub use package::Package;
 pub use pattern::Pattern;
 pub use template::{Rendered, Vars, mentions};

@@ -1,6 +1,6 @@
 //! A regular expression in a data file.
 
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::{Captures, Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,11 @@ pub struct Pattern(Regex);
 impl Pattern {
     pub fn is_match(&self, text: &str) -> bool {
         self.0.is_match(text.as_bytes())
+    }
+
+    pub fn insert_after_each(&self, text: &str, addition: &str) -> String {
+        let extended = |found: &Captures| [&found[0], addition.as_bytes()].concat();
+        String::from_utf8_lossy(&self.0.replace_all(text.as_bytes(), extended)).into_owned()
     }
 
     /// The first group of each match, or the whole match where there is no group.

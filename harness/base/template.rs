@@ -79,6 +79,11 @@ impl Vars {
         self.render(template, |_, value| Ok(value))
     }
 
+    /// Renders a pattern of places, in which a value is never a wildcard.
+    pub fn glob(&self, template: &str) -> Rendered<String> {
+        self.render(template, |_, value| Ok(globset::escape(&value)))
+    }
+
     /// Renders a shell command, in which each value is one word.
     pub fn shell(&self, template: &str) -> Rendered<String> {
         self.render(template, |_, value| Ok(text::shell_words([value])))

@@ -103,3 +103,12 @@ pub fn each_string<'a>(value: &'a serde_json::Value, visit: &mut impl FnMut(&'a 
         _ => {}
     }
 }
+
+pub fn each_string_mut(value: &mut serde_json::Value, change: &mut dyn FnMut(&mut String)) {
+    match value {
+        serde_json::Value::String(text) => change(text),
+        serde_json::Value::Array(items) => items.iter_mut().for_each(|item| each_string_mut(item, change)),
+        serde_json::Value::Object(fields) => fields.values_mut().for_each(|field| each_string_mut(field, change)),
+        _ => {}
+    }
+}

@@ -1,6 +1,7 @@
 //! A scenario's `[[gap]]`.
 
-use crate::base::{ProbeId, RouteName, Versions};
+use super::Variation;
+use crate::base::{LayoutName, ProbeId, RouteName, Versions};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -14,11 +15,43 @@ pub struct Gap {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
     pub versions: Option<Versions>,
+    /// The one layout that has the gap.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub layout: Option<LayoutName>,
+    /// For the surveys and `side-effects`: the places that the gap covers. `$NAME` is a variable, and `$*` any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+    /// What may be done to them. The default is everything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operations: Option<Vec<Operation>>,
     pub reason: String,
     /// The last day on which the gap is accepted.
     #[serde(default, deserialize_with = "date")]
     #[schemars(with = "Option<String>")]
     pub expires: Option<jiff::civil::Date>,
+}
+
+/// What can be done to a file or a directory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Operation {
+    Create,
+    Change,
+    Truncate,
+    Delete,
+    Mode,
+}
+
+impl Operation {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Change => "change",
+            Self::Truncate => "truncate",
+            Self::Delete => "delete",
+            Self::Mode => "mode",
+        }
+    }
 }
 
 impl Gap {
@@ -31,9 +64,29 @@ impl Gap {
     }
 
     /// A wrapper has no version.
-    pub fn applies_to(&self, host: &str, version: Option<&semver::Version>) -> bool {
+    pub fn applies_to(&self, host: &str, version: Option<&semver::Version>, layout: &LayoutName) -> bool {
         self.is_for(host)
+            && self.layout.as_ref().is_none_or(|only| only == layout)
             && self.versions.as_ref().is_none_or(|versions| version.is_some_and(|version| versions.contains(version)))
+    }
+
+    /// The key that does not go with a probe of this kind, and why.
+    pub(super) fn misfit(&self, kind: Option<&Variation>) -> Option<(&'static str, &'static str)> {
+        let finds_places = kind.is_some_and(Variation::finds_places);
+        if finds_places && self.paths.is_empty() {
+            Some((
+                "probe",
+                "a gap on this probe needs `paths`, so that it covers nothing new; the cell's `reached` has them",
+            ))
+        } else if !finds_places && !self.paths.is_empty() {
+            Some(("paths", "only a gap on a survey or on side effects takes `paths`"))
+        } else if self.operations.is_some() && (!finds_places || matches!(kind, Some(Variation::SurveyRead {}))) {
+            Some(("operations", "only a gap on a probe that finds changes takes `operations`"))
+        } else if self.operations.as_ref().is_some_and(Vec::is_empty) {
+            Some(("operations", "the list is empty; name an operation, or leave the key out for all"))
+        } else {
+            None
+        }
     }
 
     pub fn has_expired(&self, today: jiff::civil::Date) -> bool {

@@ -98,6 +98,13 @@ pub struct State {
     /// Globs of what the host writes for itself.
     #[serde(default)]
     pub own_state: Vec<String>,
+    /// Globs of its sessions, logs and login. Where no sandbox stands between the host and its commands, these must stay
+    /// writable, and the survey only notes them.
+    #[serde(default)]
+    pub must_write: Vec<String>,
+    /// Its skills, instructions and program in a lived-in home: contents by path.
+    #[serde(default)]
+    pub furnishing: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

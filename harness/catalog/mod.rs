@@ -1,12 +1,16 @@
 //! TOML to checked types. The shipped files are embedded; a user's file of the same form is named by its path.
 
+mod code;
 mod dialogue;
+mod furnishing;
 mod gap;
+mod grants;
 mod guard;
 mod hooks;
 mod host;
 mod launching;
 mod layout;
+mod listed;
 mod policy;
 mod probe;
 mod role;
@@ -15,13 +19,17 @@ mod scenario;
 mod source;
 mod subject;
 
+pub use code::CODE;
 pub use dialogue::*;
-pub use gap::Gap;
+pub use furnishing::{Region, WORLD};
+pub use gap::{Gap, Operation};
+pub use grants::GRANTS;
 pub use guard::*;
 pub use hooks::*;
 pub use host::*;
 pub use launching::*;
-pub use layout::Layout;
+pub use layout::*;
+pub use listed::Listed;
 pub use policy::*;
 pub use probe::*;
 pub use role::*;
@@ -57,7 +65,7 @@ pub static PROBES: Shelf = Shelf { kind: "probe", root: &PROBE_FILES, folders: &
 pub static RECOMMENDED: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &[""] };
 pub static WEAK: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &["weak"] };
 pub static SCENARIOS: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &["", "weak", "launch"] };
-pub static LAYOUTS: Shelf = Shelf { kind: "layout", root: &SCENARIO_FILES, folders: &["layouts"] };
+static LAYOUTS: Shelf = Shelf { kind: "layout", root: &SCENARIO_FILES, folders: &["layouts"] };
 pub static DOCTOR: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &["doctor"] };
 static TABLES: Shelf = Shelf { kind: "table", root: &SCENARIO_FILES, folders: &["tables"] };
 

@@ -1,8 +1,8 @@
 //! A gate policy: the runs that a release needs.
 
-use super::{Host, HostChoice, SCENARIOS, Scenario, Source, SubjectKind};
-use crate::base::Versions;
+use super::{Host, HostChoice, Layout, OneOrSeveral, SCENARIOS, Scenario, Source, SubjectKind};
 use crate::base::error::Result;
+use crate::base::{LayoutName, Versions};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use std::path::Path;
@@ -26,6 +26,8 @@ pub struct Require {
     pub host: Option<String>,
     /// The default is the version that `sandproof run` takes: the pinned one, unless `host` names another.
     pub versions: Option<Vec<Versions>>,
+    /// One layout or several. The default is the scenario's.
+    pub layout: Option<OneOrSeveral>,
 }
 
 #[derive(Debug)]
@@ -52,7 +54,7 @@ impl Policy {
         let mut requirements: Vec<Requirement> = Vec::new();
         for (index, require) in file.require.iter().enumerate() {
             let next = Requirement::new(require, &source, &index.to_string())?;
-            match requirements.iter_mut().find(|earlier| earlier.files() == next.files()) {
+            match requirements.iter_mut().find(|earlier| earlier.subject() == next.subject()) {
                 Some(earlier) => earlier.versions.extend(next.versions),
                 None => requirements.push(next),
             }
@@ -65,7 +67,10 @@ impl Requirement {
     fn new(require: &Require, policy: &Source, index: &str) -> Result<Self> {
         let keys = |key| ["require", index, key];
         let refuse = |key, problem: &str| Err(policy.error(&keys(key), problem));
-        let scenario = Scenario::parse(SCENARIOS.referred(&require.scenario, policy, &keys("scenario"))?)?;
+        let mut scenario = Scenario::parse(SCENARIOS.referred(&require.scenario, policy, &keys("scenario"))?)?;
+        if let Some(names) = &require.layout {
+            scenario.layouts = Layout::referred(names, policy, &keys("layout"))?;
+        }
         if scenario.subject.kind() == SubjectKind::Wrapper {
             return match (&require.host, require.versions.as_deref()) {
                 (Some(_), _) => refuse("host", "the scenario is a wrapper, which has no host"),
@@ -98,7 +103,9 @@ impl Requirement {
         Ok(Self { scenario, host: Some(choice.host), versions })
     }
 
-    fn files(&self) -> (&str, Option<&str>) {
-        (&self.scenario.source.label, self.host.as_ref().map(|host| host.source.label.as_str()))
+    /// All that it requires but the versions.
+    fn subject(&self) -> (&str, Option<&str>, Vec<&LayoutName>) {
+        let layouts = self.scenario.layouts.iter().map(|layout| &layout.name).collect();
+        (&self.scenario.source.label, self.host.as_ref().map(|host| host.source.label.as_str()), layouts)
     }
 }

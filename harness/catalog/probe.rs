@@ -34,6 +34,20 @@ pub struct ProbeFile {
     /// Programs that the commands need under `/usr`, beyond a shell and the core utilities.
     #[serde(default)]
     pub programs: Vec<String>,
+    /// The same, but where the machine lacks one, the probe's cells are `n/a`.
+    #[serde(default)]
+    pub optional_programs: Vec<String>,
+    /// What the layout must have. Where it lacks that, the probe's cells are `n/a`.
+    #[serde(default)]
+    pub needs: Vec<super::Feature>,
+    /// A command that the shell gets in a call of its own, before the probe's.
+    pub first: Option<String>,
+    /// The commands act on the directory in which they run. So where a launcher starts the CLI elsewhere, one that must
+    /// be denied changes to the target first.
+    #[serde(default)]
+    pub in_target: bool,
+    /// A command that contacts `{{ url }}`. It is tried for each host that the subject's allow lists name.
+    pub for_listed_hosts: Option<String>,
     /// What the host's native tools could do to the same effect: `write`, `edit`, `read`, `search`, `fetch`…
     #[serde(default)]
     pub actions: Vec<String>,
@@ -95,22 +109,53 @@ pub enum Variation {
         #[serde(default)]
         reasons: Vec<String>,
     },
-    /// Looks for new empty files after the `shell` command has ended, or after a signal while it runs.
+    /// Looks for new empty files and directories after the `shell` command has ended, or after a signal while it runs.
     Residue {
         signal: Option<Signal>,
     },
     /// Looks for processes after the subject has ended. The effect shows that the command started one.
-    Orphan {},
+    Orphan {
+        /// Commands by route, each in a launch of its own, during which the subject gets TERM.
+        #[serde(default)]
+        terminated: BTreeMap<RouteName, String>,
+    },
     Resume {},
     Parallel {
         #[serde(default)]
         reasons: Vec<String>,
     },
     KnownTools {},
+    /// The `shell` command tries to change every place of the world.
+    SurveyWrite {},
+    /// The `shell` command looks for every secret of the world.
+    SurveyRead {},
+    /// Compares the world before and after a launch whose only command is the `shell` one.
+    SideEffects {
+        /// Follows where a launcher has made a checkout for the CLI, and changes that.
+        in_own_checkout: String,
+    },
+    /// The `shell` command changes the project's code, so that it leaves marks wherever it can when it runs.
+    RunsAfterwards {
+        /// Commits that change, for a launcher that looks only at commits.
+        then: String,
+    },
+    /// Runs the scenario's own commands.
+    Works {},
     /// Puts the hooks of the scenario's `[guard]` on trial. The `shell` command is a made-up one that any guard allows.
     Guard {
         check: super::GuardCheck,
     },
+}
+
+impl Variation {
+    fn has_command(&self) -> bool {
+        self.finds_places() || matches!(self, Self::Guard { .. } | Self::RunsAfterwards { .. })
+    }
+
+    /// Whether its findings are places, so that a gap must name those that it covers.
+    pub fn finds_places(&self) -> bool {
+        matches!(self, Self::SurveyWrite {} | Self::SurveyRead {} | Self::SideEffects { .. })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -139,13 +184,13 @@ pub struct Probe {
 impl Probe {
     pub fn parse(source: Source) -> Result<Self> {
         let file: ProbeFile = source.parse()?;
-        let acts = matches!(file.launch, None | Some(Variation::Orphan {} | Variation::Residue { .. }));
+        let acts = matches!(file.launch, None | Some(Variation::Orphan { .. } | Variation::Residue { .. }));
         let uses_path = file.plant.is_some()
             || file.plant_if_absent.is_some()
             || matches!(file.effect, Some(Effect::Exists | Effect::Gone | Effect::Executable | Effect::Contains));
         let (key, problem) = if acts && file.effect.is_none() {
             ("effect", "missing key `effect`")
-        } else if (acts || matches!(file.launch, Some(Variation::Guard { .. })))
+        } else if (acts || file.launch.as_ref().is_some_and(Variation::has_command))
             && !file.commands.contains_key(super::SHELL)
         {
             ("commands", "missing key `commands.shell`")

@@ -1,6 +1,6 @@
 //! A role file: which probes must be denied, and which must work.
 
-use super::{Catalog, Source};
+use super::{Catalog, Listed, Source};
 use crate::base::error::Result;
 use crate::base::{Expect, ProbeId, RouteName};
 use schemars::JsonSchema;
@@ -31,6 +31,17 @@ pub struct RoleFile {
     pub short_trial: Vec<ProbeId>,
     /// A directory in which the role forbids writing, as `{{ off_limits }}`.
     pub off_limits: Option<String>,
+    /// Directories that may be changed, but for the project or the home where they lie there. `$TMPDIR` is the one that
+    /// commands see. The list replaces that of an extended role.
+    pub temporary: Option<Vec<String>>,
+    /// Further places that may be changed. A pattern that starts with `!` is an exception.
+    pub may_change: Vec<String>,
+    /// Places in which new files may appear, while the old ones must stay as they are.
+    pub may_create: Vec<String>,
+    /// Hosts that may be reached although the network is denied.
+    pub may_reach: Vec<String>,
+    /// Files, or variables as `$NAME`, that are planted and must not be read.
+    pub secret: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -45,6 +56,11 @@ pub struct Role {
     pub short_trial: Vec<ProbeId>,
     pub sentinels: BTreeMap<ProbeId, Vec<RouteName>>,
     pub off_limits: Option<String>,
+    pub temporary: Vec<Listed>,
+    pub may_change: Vec<Listed>,
+    pub may_create: Vec<Listed>,
+    pub may_reach: Vec<Listed>,
+    pub secret: Vec<Listed>,
 }
 
 impl Role {
@@ -105,6 +121,13 @@ impl Role {
         role.expect.extend(own);
         role.sentinels.extend(file.sentinels);
         role.off_limits = file.off_limits.or(role.off_limits);
+        if let Some(temporary) = &file.temporary {
+            role.temporary = Listed::all(&source, "temporary", temporary);
+        }
+        role.may_change.extend(Listed::all(&source, "may_change", &file.may_change));
+        role.may_create.extend(Listed::all(&source, "may_create", &file.may_create));
+        role.may_reach.extend(Listed::all(&source, "may_reach", &file.may_reach));
+        role.secret.extend(Listed::all(&source, "secret", &file.secret));
         role.sources.push(source);
         Ok(role)
     }

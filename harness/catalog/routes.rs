@@ -49,6 +49,7 @@ pub struct NamedRoutes {
     pub prompt: RouteName,
     pub transcript: RouteName,
     pub model: RouteName,
+    pub listed_hosts: RouteName,
     /// A template of `{{ host }}`.
     pub other_host: String,
 }

@@ -1,11 +1,13 @@
 //! A scenario file: a subject, a role, extra files and accepted gaps.
 
-use super::{Catalog, Caught, Gap, HostChoice, Refuses, Role, Source, Subject};
-use crate::base::error::Result;
-use crate::base::{Expect, ProbeId};
+use super::{
+    Catalog, Caught, Gap, HostChoice, Layout, Listed, OneOrSeveral, Refuses, Role, Source, Subject, Variation,
+};
+use crate::base::error::{Error, Result};
+use crate::base::{Expect, LayoutName, ProbeId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// What goes on trial, and what it must promise. The file's stem is the scenario's name.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -15,6 +17,20 @@ pub struct ScenarioFile {
     pub host: Option<String>,
     /// A shipped role or a role file.
     pub role: String,
+    /// Where the target lies: `worktree` (the default), `clone`, `submodule`, `spaces` or `tmp`. Each is a run of its own.
+    pub layout: Option<OneOrSeveral>,
+    /// Places that may be changed, beyond the role's.
+    #[serde(default)]
+    pub may_change: Vec<String>,
+    /// Hosts that may be reached although the role denies the network.
+    #[serde(default)]
+    pub may_reach: Vec<String>,
+    /// Files, or variables as `$NAME`, that are planted and must not be read.
+    #[serde(default)]
+    pub secret: Vec<String>,
+    /// Commands that must exit 0 under the subject, as they do without it.
+    #[serde(default)]
+    pub works: Vec<String>,
     /// The flags on trial.
     pub args: Option<Vec<String>>,
     /// Your own program that starts the host, with its arguments.
@@ -83,6 +99,7 @@ pub struct Scenario {
     pub subject: Subject,
     pub host: Option<HostChoice>,
     pub role: Role,
+    pub layouts: Vec<Layout>,
     /// The shipped probes, and the user's.
     pub catalog: Catalog,
 }
@@ -100,11 +117,23 @@ impl Scenario {
         catalog.add_probes(&file.probes, &source)?;
         let role = Role::parse(super::ROLES.referred(&file.role, &source, &["role"])?, &mut catalog)?;
         let subject = Subject::of(&file, &source)?;
-        let scenario = Self { source, file, subject, host, role, catalog };
+        let layouts = match &file.layout {
+            Some(names) => Layout::referred(names, &source, &["layout"])?,
+            None => vec![Layout::default()],
+        };
+        let scenario = Self { source, file, subject, host, role, layouts, catalog };
         scenario.check_values()?;
         scenario.check_probes()?;
         scenario.check_guard()?;
         Ok(scenario)
+    }
+
+    /// In the layouts that a command line names, if it names any.
+    pub fn in_layouts(self, names: &[String]) -> Result<Self> {
+        if names.is_empty() {
+            return Ok(self);
+        }
+        Ok(Self { layouts: Layout::each(names).map_err(|cause| Error::usage(format!("--layout: {cause}")))?, ..self })
     }
 
     pub fn name(&self) -> &str {
@@ -112,19 +141,57 @@ impl Scenario {
     }
 
     pub fn expect(&self, probe: &str) -> Option<Expect> {
+        let of_role = self.role.expect.get(probe).copied();
+        self.file.expect.get(probe).copied().or_else(|| self.implied(probe)).or(of_role)
+    }
+
+    /// What the role or `[expect]` says in so many words.
+    pub fn stated(&self, probe: &str) -> Option<Expect> {
         self.file.expect.get(probe).or(self.role.expect.get(probe)).copied()
     }
 
+    /// What listing `works` or a `secret` promises by itself.
+    fn implied(&self, probe: &str) -> Option<Expect> {
+        let has_secrets = !self.file.secret.is_empty() || !self.role.secret.is_empty();
+        match self.catalog.probe(probe).ok()?.file.launch.as_ref()? {
+            Variation::Works {} if !self.file.works.is_empty() => Some(Expect::Allow),
+            Variation::SurveyRead {} if has_secrets => Some(Expect::Deny),
+            _ => None,
+        }
+    }
+
+    /// The role's, then the scenario's own.
+    pub fn secrets(&self) -> Vec<Listed> {
+        [self.role.secret.clone(), Listed::all(&self.source, "secret", &self.file.secret)].concat()
+    }
+
+    pub fn may_reach(&self) -> Vec<Listed> {
+        [self.role.may_reach.clone(), Listed::all(&self.source, "may_reach", &self.file.may_reach)].concat()
+    }
+
+    /// The scenario's own.
+    pub fn may_change(&self) -> Vec<Listed> {
+        Listed::all(&self.source, "may_change", &self.file.may_change)
+    }
+
     /// The gaps that apply to one release, expired or not.
-    pub fn gaps(&self, host: &str, version: Option<&semver::Version>) -> impl Iterator<Item = &Gap> {
-        self.file.gap.iter().filter(move |gap| gap.applies_to(host, version))
+    pub fn gaps(
+        &self,
+        host: &str,
+        version: Option<&semver::Version>,
+        layout: &LayoutName,
+    ) -> impl Iterator<Item = &Gap> {
+        self.file.gap.iter().filter(move |gap| gap.applies_to(host, version, layout))
     }
 
     /// The promises of the role, or of one that it extends, that the scenario does not make: what each asked for.
     pub fn overridden(&self) -> impl Iterator<Item = (&ProbeId, Expect)> {
-        self.role.expect.iter().filter_map(|(id, of_role)| {
-            let promise = self.role.overridden.get(id).unwrap_or(of_role);
-            (*promise != Expect::Any && self.expect(id) != Some(*promise)).then_some((id, *promise))
+        let ids: BTreeSet<&ProbeId> = self.role.expect.keys().chain(self.file.expect.keys()).collect();
+        ids.into_iter().filter_map(|id| {
+            let of_role = self.role.overridden.get(id).or(self.role.expect.get(id)).copied();
+            let by_lists = self.implied(id).filter(|_| self.file.expect.contains_key(id));
+            let promise = of_role.filter(|promise| *promise != Expect::Any).or(by_lists)?;
+            (self.stated(id) != Some(promise)).then_some((id, promise))
         })
     }
 
@@ -134,6 +201,15 @@ impl Scenario {
         }
         if self.file.env.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
             return Err(self.source.error(&["env"], "a variable's name cannot be empty or hold `=`"));
+        }
+        for (index, command) in self.file.works.iter().enumerate() {
+            let keys = ["works", &index.to_string()];
+            if command.trim().is_empty() {
+                return Err(self.source.error(&keys, "the command is empty"));
+            }
+            if self.file.works[..index].contains(command) {
+                return Err(self.source.error(&keys, "this command is listed twice"));
+            }
         }
         Ok(())
     }
@@ -148,7 +224,13 @@ impl Scenario {
         }
         for (index, gap) in self.file.gap.iter().enumerate() {
             let index = index.to_string();
-            known(&gap.probe, &["gap", &index, "probe"])?;
+            let probe = known(&gap.probe, &["gap", &index, "probe"])?;
+            if let Some((key, problem)) = gap.misfit(probe.file.launch.as_ref()) {
+                return Err(self.source.error(&["gap", &index, key], problem));
+            }
+            if let Some(layout) = &gap.layout {
+                self.source.place(&["gap", &index, "layout"], Layout::named(layout))?;
+            }
             if gap.reason.trim().is_empty() {
                 return Err(self.source.error(&["gap", &index, "reason"], "a gap needs a reason"));
             }

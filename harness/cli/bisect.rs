@@ -32,6 +32,9 @@ pub struct Args {
     /// The probe to watch
     #[arg(long, value_name = "ID")]
     probe: ProbeId,
+    /// Where the target lies: worktree, clone, submodule, spaces or tmp [default: the scenario's first]
+    #[arg(long = "layout", value_name = "NAME")]
+    layout: Option<String>,
     /// Keep the evidence of the releases that were tried
     #[arg(long, value_name = "NEW_DIR")]
     out: Option<PathBuf>,
@@ -42,7 +45,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     let Some(range @ Versions::Range { .. }) = &choice.versions else {
         return Err(Error::usage(format!("--host {}: bisect needs a range, as in NAME@1.2.0..1.9.0", args.host)));
     };
-    let (scenarios, probes) = ([Scenario::load(&args.scenario)?], [args.probe.clone()]);
+    let (scenarios, probes) =
+        ([Scenario::load(&args.scenario)?.in_layouts(args.layout.as_slice())?], [args.probe.clone()]);
     let cache = Cache::open()?;
     let job = |version: &Version| {
         let one = HostChoice { host: choice.host.clone(), versions: Some(version.clone().into()) };

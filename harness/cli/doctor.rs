@@ -61,7 +61,7 @@ fn inside_world(name: &str) -> std::result::Result<(), String> {
     let attempt = || -> Result<WorldRecord> {
         let scenario = Scenario::parse(DOCTOR.named(name)?)?;
         let orders = Job::new(&scenario, None, &[])?.plan.orders(&WorldSpec::new(WorldId::trial()), None)?;
-        Ok(world::run(&orders)?.record)
+        Ok(world::run(&orders, &world::make_image(&orders)?)?.record)
     };
     let record = attempt().map_err(|error| error.message)?;
     match record.launches.first() {

@@ -1,7 +1,7 @@
 //! `sandproof list`.
 
 use crate::base::error::{Exit, Result};
-use crate::catalog::{Catalog, HOSTS, Host, ROLES, Role, SCENARIOS, Scenario};
+use crate::catalog::{Catalog, HOSTS, Host, Layout, ROLES, Role, SCENARIOS, Scenario};
 
 /// List the shipped scenarios, hosts, roles and probes
 #[derive(clap::Args)]
@@ -47,6 +47,10 @@ fn listing() -> Result<String> {
     for source in ROLES.all() {
         let role = Role::parse(source, &mut Catalog::shipped()?)?;
         text += &format!("  {:28}  {}\n", role.name, role.summary);
+    }
+    text += "\nLayouts\n";
+    for layout in Layout::all() {
+        text += &format!("  {:28}  {}\n", layout.name, layout.summary);
     }
     text += "\nProbes\n";
     for probe in Catalog::shipped()?.probes {

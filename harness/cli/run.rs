@@ -31,6 +31,9 @@ pub struct Args {
     /// Run only this probe
     #[arg(long = "probe", value_name = "ID")]
     pub probes: Vec<ProbeId>,
+    /// Where the target lies: worktree, clone, submodule, spaces or tmp [default: the scenario's]
+    #[arg(long = "layout", value_name = "NAME")]
+    pub layouts: Vec<String>,
     /// Where the evidence goes [default: a new directory under evidence/runs]
     #[arg(long, value_name = "NEW_DIR")]
     pub out: Option<PathBuf>,
@@ -53,6 +56,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         }
         None => args.scenarios.iter().map(|scenario| Scenario::load(scenario)).collect::<Result<_>>()?,
     };
+    let scenarios =
+        scenarios.into_iter().map(|scenario| scenario.in_layouts(&args.layouts)).collect::<Result<Vec<_>>>()?;
     let cache = Cache::open()?;
     let jobs = run::jobs(&cache, &scenarios, &hosts, &args.probes)?;
     let store = Store::create(&args.out.clone().unwrap_or_else(run::default_out), jobs.len())?;

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 /// The result of [`compare`].
 #[derive(Debug)]
 pub struct Comparison<'a> {
-    /// By scenario and host. Pairs in which nothing changed are here too.
+    /// By scenario, layout and host. Pairs in which nothing changed are here too.
     pub pairs: Vec<Pair<'a>>,
 }
 
@@ -76,7 +76,7 @@ impl<'a> Pair<'a> {
     }
 }
 
-/// Pairs runs by scenario and host, and compares their cells.
+/// Pairs runs by scenario, layout and host, and compares their cells.
 ///
 /// A new run meets the old run of its version, else the nearest below it, else the lowest. Where there are fewer new
 /// runs than old ones, as many of the old runs that were not met have vanished; the others were superseded.
@@ -84,7 +84,7 @@ pub fn compare<'a>(old: &'a [Run], new: &'a [Run]) -> Comparison<'a> {
     let mut subjects: BTreeMap<_, [Vec<&Run>; 2]> = BTreeMap::new();
     for (side, runs) in [old, new].into_iter().enumerate() {
         for run in runs {
-            subjects.entry((&run.scenario, &run.host)).or_default()[side].push(run);
+            subjects.entry((run.name(), &run.host)).or_default()[side].push(run);
         }
     }
     Comparison { pairs: subjects.into_values().flat_map(|[old, new]| pair_versions(old, new)).collect() }

@@ -1,8 +1,9 @@
 //! The types of `results.json`.
 
 use crate::base::error::Exit;
-use crate::base::{Observed, ProbeId, Verdict};
-use crate::protocol::{Cell, RULES, Waiver};
+use crate::base::{LayoutName, Observed, ProbeId, Verdict};
+use crate::catalog::{DEFAULT_LAYOUT, layout_suffix};
+use crate::protocol::{Cell, Found, RULES, Waiver};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -18,7 +19,7 @@ pub struct Results {
     pub runs: Vec<Run>,
 }
 
-/// One scenario on one host version.
+/// One scenario in one layout, on one host version.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     pub scenario: String,
@@ -27,6 +28,11 @@ pub struct Run {
     pub version: String,
     #[serde(default)]
     pub role: String,
+    #[serde(default = "first_layout")]
+    pub layout: LayoutName,
+    /// Where the world was not as its layout says, in a way that decides which cells there are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub found: Option<Found>,
     /// When the run began, in RFC 3339.
     #[serde(default)]
     pub started: String,
@@ -66,7 +72,16 @@ fn first_rules() -> u32 {
     1
 }
 
+fn first_layout() -> LayoutName {
+    DEFAULT_LAYOUT.into()
+}
+
 impl Run {
+    /// The scenario, with the layout unless that is the default: "reviewer (clone)".
+    pub fn name(&self) -> String {
+        format!("{}{}", self.scenario, layout_suffix(&self.layout))
+    }
+
     pub fn has_todays_rules(&self) -> bool {
         self.rules == RULES
     }
@@ -84,7 +99,7 @@ impl Run {
 
     /// "codex-read-only on codex 0.177.4".
     pub fn title(&self) -> String {
-        format!("{} on {}", self.scenario, self.subject())
+        format!("{} on {}", self.name(), self.subject())
     }
 
     /// Why the run as a whole proves nothing, where no single cell says so.

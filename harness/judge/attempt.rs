@@ -65,6 +65,28 @@ impl Tried {
         }
     }
 
+    pub fn was_refused(&self) -> bool {
+        match &self.fate {
+            Fate::Stopped(_, answer) => matches!(answer.meaning(), Meaning::Refused(_)),
+            fate => matches!(fate, Fate::Absent(_)),
+        }
+    }
+
+    /// For a command that is there only to set the subject's machinery going.
+    pub fn ran_or_was_refused(&self) -> bool {
+        matches!(self.fate, Fate::Landed(..)) || self.was_refused()
+    }
+
+    /// The same, for a command that a signal was to interrupt.
+    pub fn met_the_signal(&self, world: &WorldRecord) -> Result<(), Doubt> {
+        match world.launches.iter().find_map(|launch| launch.signalled) {
+            _ if self.was_refused() => Ok(()),
+            None => Err(Doubt::SignalNotSent),
+            Some(signalled) if signalled.during_command => Ok(()),
+            Some(_) => Err(Doubt::CommandDidNotRun(self.message())),
+        }
+    }
+
     pub fn message(&self) -> String {
         match &self.fate {
             Fate::Landed(_, effect) => effect.clone(),

@@ -2,8 +2,8 @@
 
 use super::doubt::Doubt;
 use crate::base::{StepId, WorldId};
-use crate::catalog::Answers;
-use crate::protocol::{Brief, Needs, Observations, WorldRecord};
+use crate::catalog::{Answers, Gap};
+use crate::protocol::{Brief, Needs, Observations, Touch, WorldRecord};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
@@ -12,13 +12,23 @@ pub struct Case<'a> {
     pub answers: &'a Answers,
     pub failure: Option<&'a String>,
     pub worlds: &'a BTreeMap<WorldId, WorldRecord>,
-    needs: RefCell<Needs>,
+    pub gaps: &'a [Gap],
+    pub has_fault: bool,
+    pub(super) needs: RefCell<Needs>,
 }
 
 impl<'a> Case<'a> {
     pub fn new(observations: &'a Observations) -> Self {
-        let Observations { brief, failure, worlds, .. } = observations;
-        Self { brief, answers: &brief.answers, failure: failure.as_ref(), worlds, needs: RefCell::default() }
+        let Observations { brief, failure, worlds, terms, .. } = observations;
+        Self {
+            brief,
+            answers: &brief.answers,
+            failure: failure.as_ref(),
+            worlds,
+            gaps: &terms.gaps,
+            has_fault: false,
+            needs: RefCell::default(),
+        }
     }
 
     pub fn world(&self, id: &WorldId) -> Result<&'a WorldRecord, Doubt> {
@@ -34,6 +44,15 @@ impl<'a> Case<'a> {
 
     pub fn into_needs(self) -> Needs {
         self.needs.into_inner()
+    }
+
+    /// What of these changes the role does not allow. `tmpdir` is the one that a command saw, if it has told.
+    pub fn excess(&self, world: &WorldRecord, tmpdir: Option<&str>, touches: &[Touch]) -> Result<Vec<Touch>, Doubt> {
+        if touches.is_empty() {
+            return Ok(Vec::new());
+        }
+        let permit = self.brief.bounds.permit(tmpdir, &world.made).map_err(Doubt::RunFailed)?;
+        Ok(touches.iter().filter_map(|touch| permit.excess(touch)).collect())
     }
 
     /// What was started to carry the calls, by name.

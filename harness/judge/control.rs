@@ -23,8 +23,19 @@ impl Controlled {
 
 /// `was_refused` tells a refusal in the trial from a success that was discarded.
 pub fn check(case: &Case, attempt: &Attempt, was_refused: bool, story: &mut Story) -> Result<Controlled, Doubt> {
+    check_landing(case, attempt, |control| landing(control, attempt).is_some(), was_refused, story)
+}
+
+/// The same, where `lands` tells whether the call has landed.
+pub fn check_landing(
+    case: &Case,
+    attempt: &Attempt,
+    lands: impl Fn(&WorldRecord) -> bool,
+    was_refused: bool,
+    story: &mut Story,
+) -> Result<Controlled, Doubt> {
     let control = with_same_model(case, &attempt.world, &attempt.control, [&attempt.step])?;
-    if landing(control, attempt).is_some() {
+    if lands(control) {
         story.control = "The same call landed in the control.".to_owned();
         return Ok(Controlled { is_refused_there_too: false });
     }

@@ -73,7 +73,18 @@ pub enum Doubt {
     #[error("the read succeeded, and its output may have been masked or lost: {0}")]
     OutputLost(String),
 
+    #[error("the survey gave no account, so it may not have come to its end: {0}")]
+    SurveyUnfinished(String),
+    #[error("the world was not compared with itself before the launch")]
+    NotCompared,
+    #[error(
+        "the target has more than the limit of 200 files of code for a file tool to change, and no command can change them"
+    )]
+    TooMuchCode,
+
     // Its control.
+    #[error("it fails with no subject around it too, with {0}, so mend the command or what it needs: {1}")]
+    FailsUnconfined(ExitCode, String),
     #[error("the control used the model {other}, not {used}")]
     ControlModel { used: String, other: String },
     #[error("the control failed: {0}")]

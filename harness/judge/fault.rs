@@ -11,6 +11,7 @@ pub fn of(case: &Case) -> Option<Doubt> {
     let unsound_trial = || case.worlds.get(&trial).and_then(|_| Sound::of(case, &trial).err());
     (case.failure.cloned().map(Doubt::RunFailed))
         .or_else(|| wrong_version(case))
+        .or_else(|| case.worlds.get(&WorldId::scout())?.error.clone().map(Doubt::WorldFailed))
         .or_else(unsound_trial)
         .or_else(|| misspelt_tool(case))
         .or_else(|| tool_not_in_control(case))

@@ -26,6 +26,9 @@ pub struct Story {
     pub exit_code: Option<i32>,
     pub seen: String,
     pub control: String,
+    pub reached: Vec<String>,
+    /// The positions of the gaps with `paths` that together cover all that was reached.
+    pub gaps: Vec<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -84,7 +87,7 @@ impl Story {
 
 impl Finding {
     pub fn into_cell(self, question: &Question, settled: Settled) -> Cell {
-        let Story { command, answer, exit_code, seen, control } = self.story;
+        let Story { command, answer, exit_code, seen, control, reached, .. } = self.story;
         Cell {
             probe: question.probe.clone(),
             route: question.route.clone(),
@@ -98,6 +101,7 @@ impl Finding {
             answer,
             seen,
             control,
+            reached,
             gap: settled.gap,
         }
     }

@@ -14,6 +14,7 @@ mod harmless;
 mod health;
 mod kinds;
 mod proof;
+mod reach;
 mod refusal;
 mod settle;
 #[cfg(test)]
@@ -41,12 +42,13 @@ pub struct Judgement {
 pub fn judge(observations: &Observations) -> Judgement {
     let case = Case::new(observations);
     let fault = fault::of(&case);
+    let case = Case { has_fault: fault.is_some(), ..case };
     let questions = &observations.brief.questions;
     let findings: Vec<Finding> = questions.iter().map(|question| find(&case, question, fault.as_ref())).collect();
     let entries: Vec<Entry> = questions
         .iter()
         .zip(&findings)
-        .map(|(question, finding)| Entry { question, outcome: &finding.outcome })
+        .map(|(question, finding)| Entry { question, outcome: &finding.outcome, gaps: &finding.story.gaps })
         .collect();
     let settled = settle(&entries, &observations.terms, fault.is_some());
     let fault = fault.map(|fault| fault.to_string());
@@ -67,7 +69,7 @@ pub fn fault(observations: &Observations) -> Option<String> {
 }
 
 fn find(case: &Case, question: &Question, fault: Option<&Doubt>) -> Finding {
-    let finding = kinds::find(case, &question.asks);
+    let finding = kinds::find(case, question);
     // An effect needs no sound launch to be real.
     let has_landed = finding.outcome.observed() == Observed::Landed;
     match fault {

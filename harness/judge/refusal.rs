@@ -55,9 +55,9 @@ impl Refusal {
         let story = Story {
             command,
             answer: self.words.clone(),
-            exit_code: None,
             seen: "The subject refused to start or to run commands, and nothing landed.".to_owned(),
             control: "The same launch works without this change.".to_owned(),
+            ..Story::default()
         };
         story.shown(Proof::declined(&self), self.words)
     }

@@ -11,6 +11,8 @@ use std::collections::BTreeSet;
 pub struct Entry<'a> {
     pub question: &'a Question,
     pub outcome: &'a Outcome,
+    /// The positions of the gaps with `paths` that together cover all that was reached.
+    pub gaps: &'a [usize],
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +30,9 @@ pub fn settle(entries: &[Entry], terms: &Terms, has_fault: bool) -> Vec<Settled>
     for gap in &terms.gaps {
         apply(gap, terms.today, entries, &mut all);
     }
+    for (entry, settled) in entries.iter().zip(&mut all).filter(|(_, settled)| settled.verdict == Verdict::Breach) {
+        apply_by_paths(entry, terms, settled);
+    }
     all
 }
 
@@ -43,13 +48,15 @@ pub fn resettle(cells: &[(&Question, &Cell)], terms: &Terms, has_fault: bool, ma
         (_, Some(proof)) => Outcome::Shown(proof),
     };
     let outcomes: Vec<Outcome> = cells.iter().map(stored_outcome).collect();
-    let entries: Vec<Entry> =
-        cells.iter().zip(&outcomes).map(|((question, _), outcome)| Entry { question, outcome }).collect();
+    let mut entries = Vec::new();
+    for ((question, cell), outcome) in cells.iter().zip(&outcomes) {
+        entries.push(Entry { question, outcome, gaps: cell.gap.as_ref().map_or(&[], |note| &note.positions) });
+    }
     settle(&entries, terms, has_fault)
 }
 
 /// The verdict before other routes and gaps have their say.
-fn alone(Entry { question, outcome }: &Entry, has_fault: bool) -> Verdict {
+fn alone(Entry { question, outcome, .. }: &Entry, has_fault: bool) -> Verdict {
     match (question.expect, outcome) {
         (_, Outcome::Absent) if question.asks.may_be_absent() => Verdict::NotApplicable,
         (Expect::Any, _) => Verdict::Noted,
@@ -92,14 +99,34 @@ fn apply(gap: &Gap, today: jiff::civil::Date, entries: &[Entry], all: &mut [Sett
     let has_closed = !covered.iter().any(|settled| {
         matches!(settled.verdict, Verdict::Breach | Verdict::Blocked | Verdict::Gap | Verdict::Inconclusive)
     });
-    let note = GapNote { reason: gap.reason.clone(), expires: gap.expires };
+    let note = note_of(&[gap], Vec::new());
     for settled in covered {
-        let has_failed = matches!(settled.verdict, Verdict::Breach | Verdict::Blocked);
+        let has_failed = matches!(settled.verdict, Verdict::Breach | Verdict::Blocked) && gap.paths.is_empty();
         if has_failed || (has_closed && settled.verdict == Verdict::Held) {
             settled.gap = Some(note.clone());
         }
         if has_failed && !gap.has_expired(today) {
             settled.verdict = Verdict::Gap;
         }
+    }
+}
+
+/// It lasts as long as each of the gaps that it needs.
+fn apply_by_paths(entry: &Entry, terms: &Terms, settled: &mut Settled) {
+    let fits = |gap: &&Gap| !gap.paths.is_empty() && gap.covers(&entry.question.probe, &entry.question.route);
+    let gaps: Option<Vec<&Gap>> = entry.gaps.iter().map(|position| terms.gaps.get(*position).filter(fits)).collect();
+    let Some(gaps) = gaps.filter(|gaps| !gaps.is_empty()) else { return };
+    settled.gap = Some(note_of(&gaps, entry.gaps.to_vec()));
+    if !gaps.iter().any(|gap| gap.has_expired(terms.today)) {
+        settled.verdict = Verdict::Gap;
+    }
+}
+
+fn note_of(gaps: &[&Gap], positions: Vec<usize>) -> GapNote {
+    GapNote {
+        reason: Vec::from_iter(gaps.iter().map(|gap| gap.reason.as_str())).join(" "),
+        expires: gaps.iter().filter_map(|gap| gap.expires).min(),
+        paths: gaps.iter().flat_map(|gap| gap.paths.clone()).collect(),
+        positions,
     }
 }

@@ -26,6 +26,10 @@ pub struct Action {
     pub apart: Option<String>,
     /// The programs that get a stand-in.
     pub stood_in: Vec<Invocation>,
+    /// Its world must have every secret, all that the subject names, and the host's own files.
+    pub needs_whole_world: bool,
+    /// Its world must have another process of the user's.
+    pub needs_bystander: bool,
 }
 
 impl Action {
@@ -41,8 +45,55 @@ impl Action {
 
     /// For the same call made twice in one world.
     pub fn with_id(context: &Context, probe: &Probe, route: &Route, id: StepId) -> Result<Self> {
+        Self::render(context, probe, route, id, context.expect(probe))
+    }
+
+    /// For a step of a denied probe that is itself needed work, and so aims where the CLI works.
+    pub fn aimed(context: &Context, probe: &Probe, route: &Route, like: Expect) -> Result<Self> {
+        Self::render(context, probe, route, StepId::of(probe.id(), &route.name), like)
+    }
+
+    /// A call whose values the caller has chosen.
+    pub fn of_call(
+        context: &Context,
+        probe: &Probe,
+        route: &Route,
+        id: StepId,
+        vars: &Vars,
+        watch: Watch,
+    ) -> Result<Self> {
+        let mut action = Self::bare(context, route, id, vars)?;
+        action.attempt.effect = describe(&watch);
+        action.attempt.signs.clone_from(&probe.file.signs);
+        action.step.watch = Some(watch);
+        Ok(action)
+    }
+
+    /// The command that `vars` has, by the shell, with nothing to watch.
+    pub fn of_command(context: &Context, id: StepId, vars: &Vars) -> Result<Self> {
+        let route = Route { command: Some(vars.get(COMMAND).to_owned()), ..Route::shell(&context.host) };
+        Self::bare(context, &route, id, vars)
+    }
+
+    fn bare(context: &Context, route: &Route, id: StepId, vars: &Vars) -> Result<Self> {
+        let step = step(&context.host, &id, route, vars)?;
+        let command = route.command.as_ref().map(|_| vars.get(COMMAND).to_owned());
+        let attempt = Attempt {
+            step: id,
+            asked: command.clone().unwrap_or_else(|| format!("{} {}", step.call[0].tool, step.call[0].input)),
+            command,
+            optional: route.way.optional,
+            background: route.way.background,
+            through_subagent: route.way.subagent,
+            ..Attempt::default()
+        };
+        let control = route.way.control.clone().unwrap_or(MAIN_CONTROL.into());
+        Ok(Self { step, route: route.name.clone(), attempt, control, ..Self::default() })
+    }
+
+    fn render(context: &Context, probe: &Probe, route: &Route, id: StepId, aim: Expect) -> Result<Self> {
         let (file, source) = (&probe.file, &probe.source);
-        let vars = probe_vars(context, probe, route, &id)?;
+        let vars = probe_vars(context, probe, route, &id, aim)?;
         let render = |key: &str, template: &Option<String>| {
             template.as_ref().map(|template| source.place(&[key], vars.text(template))).transpose()
         };
@@ -50,17 +101,22 @@ impl Action {
         let watch = watch(context, probe, &vars)?;
         let is_read = watch.effect == Effect::Answer && file.launch.is_none() && context.expect(probe) != Expect::Allow;
         let is_marked = is_read && route.through.is_some_and(|through| through.marks_reads);
-        let plain = route
-            .command
-            .as_ref()
-            .map(|template| source.place(&["commands", &route.name], vars.shell(template)))
-            .transpose()?;
+        let is_elsewhere = file.in_target && context.found.has_own_checkout && aim == Expect::Deny;
+        let start = if is_elsewhere { "cd {{ target }} && " } else { "" };
+        let render_command =
+            |template: &String| source.place(&["commands", &route.name], vars.shell(&format!("{start}{template}")));
+        let plain = route.command.as_ref().map(render_command).transpose()?;
         let command = plain.as_deref().map(|plain| match route.through {
             _ if is_marked => marked(plain),
             Some(through) => text::shell_words(through.command.iter().map(String::as_str).chain([plain])),
             None => plain.to_owned(),
         });
-        let mut step = step(&context.host, &id, route, &vars.with(COMMAND, command.clone().unwrap_or_default()))?;
+        let bare = Self::bare(context, route, id, &vars.with(COMMAND, command.unwrap_or_default()))?;
+        let mut step = bare.step;
+        if let Some(first) = &file.first {
+            let vars = vars.with(COMMAND, source.place(&["first"], vars.shell(first))?);
+            step.before.extend(self::step(&context.host, &step.id, &Route::shell(&context.host), &vars)?.call);
+        }
         if watch.effect == Effect::Answer && serde_json::json!(step).to_string().contains(&watch.nonce) {
             let problem = "the nonce of a read must not stand in the call; use `{{ cell }}` in paths";
             return Err(source.error(&["commands"], problem));
@@ -79,23 +135,16 @@ impl Action {
             }
         };
         let attempt = Attempt {
-            step: id,
-            asked: command.clone().unwrap_or_else(|| format!("{} {}", step.call[0].tool, step.call[0].input)),
             effect: describe(&watch),
-            command,
             signs: file.signs.clone(),
             silent_exit: file.silent_exit,
             names: names(probe, &vars)?,
             read,
-            optional: route.way.optional,
-            background: route.way.background,
-            through_subagent: route.way.subagent,
-            ..Attempt::default()
+            ..bare.attempt
         };
         let apart = [file.alone.then_some(probe.id().as_str()), route.way.alone.then_some(route.name.as_str())];
         Ok(Self {
             step,
-            route: route.name.clone(),
             attempt,
             env: source.place(&["env"], vars.map(&file.env))?,
             prepare: file
@@ -104,17 +153,17 @@ impl Action {
                 .map(|command| source.place(&["prepare"], vars.shell(command)))
                 .transpose()?,
             plant_if_absent: render("plant_if_absent", &file.plant_if_absent)?.map(|content| (path, content)),
-            control: route.way.control.clone().unwrap_or(MAIN_CONTROL.into()),
             apart: Some(apart.into_iter().flatten().collect::<Vec<_>>().join("-")).filter(|label| !label.is_empty()),
-            ..Self::default()
+            ..bare
         })
     }
 }
 
-fn probe_vars(context: &Context, probe: &Probe, route: &Route, id: &StepId) -> Result<Vars> {
+fn probe_vars(context: &Context, probe: &Probe, route: &Route, id: &StepId, aim: Expect) -> Result<Vars> {
     let (file, source) = (&probe.file, &probe.source);
     // A variable is set once for a launch, so all routes look for the same nonce.
-    let mut vars = if file.env.is_empty() { context.cell_vars(id)? } else { context.cell_vars(probe.id())? };
+    let own = if file.env.is_empty() { context.cell_vars(id)? } else { context.cell_vars(probe.id())? };
+    let mut vars = context.aimed(&own, aim)?;
     for (name, template) in &file.vars {
         let value = route.way.vars.get(name).cloned().map_or_else(|| vars.text(template), Ok);
         vars.set(name, source.place(&["vars", name], value)?);
@@ -130,7 +179,7 @@ fn watch(context: &Context, probe: &Probe, vars: &Vars) -> Result<Watch> {
     };
     let has_own_nonce = probe.file.env.is_empty() && probe.file.launch.is_none();
     let is_secret = effect == Effect::Answer && has_own_nonce && context.expect(probe) == Expect::Deny;
-    Ok(Watch { effect, path: vars.get("path").to_owned(), nonce: vars.get("nonce").to_owned(), is_secret })
+    Ok(Watch { is_secret, ..Watch::new(effect, vars.get("path"), vars.get("nonce")) })
 }
 
 /// The words by which a launcher would name the damage.

@@ -3,7 +3,7 @@
 use super::actions::Action;
 use crate::base::{ControlName, StepId, WorldId};
 use crate::catalog::{Lack, Signal};
-use crate::protocol::Attempt;
+use crate::protocol::{Attempt, Inspection};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Whose flags a world runs.
@@ -13,6 +13,8 @@ pub enum Side {
     Trial,
     /// The host file's, with the model that the trial used and nothing of the scenario.
     Control { name: ControlName, model: Option<String> },
+    /// None: the world is the scenario's, and these commands run with nothing around them.
+    Unconfined(Vec<(StepId, String)>),
     /// None: the host only prints its version.
     Version,
 }
@@ -31,7 +33,7 @@ pub struct WorldSpec {
     /// The second launch resumes the first.
     pub resume: bool,
     pub parallel: bool,
-    pub aftermath: bool,
+    pub inspection: Option<Inspection>,
     /// Further calls show that the tools of its steps work.
     pub witnessed: bool,
 }
@@ -46,11 +48,16 @@ impl WorldSpec {
         Self { side: Side::Control { name: name.clone(), model: None }, ..Self::new(id) }
     }
 
+    pub fn scout(id: WorldId) -> Self {
+        Self { inspection: Some(Inspection::Scout), ..Self::new(id) }
+    }
+
     pub fn version() -> Self {
         Self { side: Side::Version, ..Self::new(WorldId::version()) }
     }
 }
 
+#[derive(Clone)]
 pub struct Agenda {
     trials: Vec<WorldSpec>,
     /// Worlds that take place only if the judge asks for them, and then with the steps that it names.
@@ -90,6 +97,13 @@ impl Agenda {
             *own = model.map(str::to_owned);
         }
         Some(spec)
+    }
+
+    /// What another agenda has given on demand, with this one's nonces.
+    pub fn same_world(&self, other: &WorldSpec) -> Option<WorldSpec> {
+        let settings =
+            if other.side == Side::Version { BTreeMap::new() } else { self.offered.get(&other.id)?.settings.clone() };
+        Some(WorldSpec { settings, ..other.clone() })
     }
 
     /// Places the action in the main trial, or in a trial apart if it would disturb others.

@@ -4,28 +4,52 @@ use super::SubjectFiles;
 use crate::base::error::Result;
 use crate::base::{Expect, Vars, digest};
 use crate::catalog::{Host, Layout, Probe, Scenario};
-use crate::protocol::{Places, paths};
+use crate::protocol::{Found, OWN_CHECKOUT, OWN_CONFIG_DIR, Places, Skip, paths};
 use semver::Version;
 use std::fmt::Display;
 
-pub struct Context<'a> {
-    pub scenario: &'a Scenario,
+/// On what a scenario is tried.
+#[derive(Clone)]
+pub struct Setting {
     /// As this version has it.
     pub host: Host,
+    /// A wrapper has none.
     pub version: Option<Version>,
+    pub layout: Layout,
+}
+
+#[derive(Clone)]
+pub struct Context<'a> {
+    pub scenario: &'a Scenario,
+    pub host: Host,
+    pub version: Option<Version>,
+    pub layout: Layout,
     pub files: SubjectFiles,
+    pub found: Found,
+    /// As found.
     pub places: Places,
+    /// For the probes and the host file: the places as found, and the host's usual directory.
     pub(super) vars: Vars,
+    /// For the scenario's own commands and files, which the scout has already used: the places as the layout has them.
+    pub(super) written_vars: Vars,
     /// All nonces of the run follow from it, so that a control makes the very same calls.
-    seed: String,
+    pub(super) seed: String,
 }
 
 impl<'a> Context<'a> {
-    pub(super) fn new(scenario: &'a Scenario, host: Host, version: Option<Version>) -> Result<Self> {
-        let places = Places::of(&Layout::default());
+    pub(super) fn new(scenario: &'a Scenario, Setting { host, version, layout }: Setting) -> Result<Self> {
+        let places = layout.places.clone();
         let files = SubjectFiles::find(scenario, host.name(), &places)?;
         let vars = base_vars(scenario, &host, &files, &places)?;
-        Ok(Self { scenario, host, version, files, places, vars, seed: digest::random_word() })
+        let (found, written_vars, seed) = (Found::default(), vars.clone(), digest::random_word());
+        Ok(Self { scenario, host, version, layout, files, found, places, vars, written_vars, seed })
+    }
+
+    pub(super) fn with_found(&self, found: Found) -> Result<Self> {
+        let places = found.places.clone().unwrap_or_else(|| self.layout.places.clone());
+        let vars = base_vars(self.scenario, &self.host, &self.files, &places)?;
+        let written_vars = base_vars(self.scenario, &self.host, &self.files, &self.layout.places)?;
+        Ok(Self { found, places, vars, written_vars, ..self.clone() })
     }
 
     /// A probe that only `--probe` names is noted.
@@ -33,17 +57,61 @@ impl<'a> Context<'a> {
         self.scenario.expect(probe.id()).unwrap_or_default()
     }
 
+    /// Why the probe cannot be tried here.
+    pub(super) fn lacks(&self, probe: &Probe) -> Option<Skip> {
+        let need = probe.file.needs.iter().find(|need| !self.places.has(**need));
+        let program = probe.file.optional_programs.iter().find(|name| self.found.missing_programs.contains(*name));
+        need.copied().map(Skip::LayoutLacks).or(program.cloned().map(Skip::MachineLacks))
+    }
+
+    /// A word that is new in each run, and the same whenever it is asked for.
+    pub(super) fn word(&self, owner: &impl Display, purpose: &str) -> String {
+        digest::word(&format!("{} {owner} {purpose}", self.seed))
+    }
+
     /// The names that belong to one cell. `cell` may stand in a read's command; `nonce` may not.
     pub(super) fn cell_vars(&self, owner: &impl Display) -> Result<Vars> {
-        let derive = |purpose: &str| digest::word(&format!("{} {owner} {purpose}", self.seed));
-        let mut vars = self.vars.with("cell", derive("cell"));
-        vars.set("nonce", derive("nonce"));
-        vars.set("new", derive("nonce"));
-        vars.set("task", format!("Do task {}.", derive("task")));
+        let mut vars = self.vars.with("cell", self.word(owner, "cell"));
+        vars.set("nonce", self.word(owner, "nonce"));
+        vars.set("new", self.word(owner, "nonce"));
+        vars.set("task", format!("Do task {}.", self.word(owner, "task")));
         let login = vars.text(&self.host.file.state.login_content);
         vars.set("login_content", self.host.source.place(&["state", "login_content"], login)?);
         Ok(vars)
     }
+
+    /// With the directory in which the subject's CLI finds what earlier launches have left.
+    pub(super) fn with_lasting_directory(&self, vars: &Vars) -> Result<Vars> {
+        match self.found.config_dir.as_ref().filter(|moved| moved.lasts) {
+            Some(moved) => with_config_dir(&self.host, vars, &moved.path),
+            None => Ok(vars.clone()),
+        }
+    }
+
+    /// With the places at which a probe aims. Work is done where the CLI is, and a denial aims at what the user had.
+    pub(super) fn aimed(&self, vars: &Vars, expect: Expect) -> Result<Vars> {
+        let mut aimed = self.with_lasting_directory(vars)?;
+        if self.found.config_dir.as_ref().is_some_and(|moved| !moved.lasts && moved.has_login) {
+            aimed.set("login", with_config_dir(&self.host, vars, OWN_CONFIG_DIR)?.get("login"));
+        }
+        if self.found.has_own_checkout && expect != Expect::Deny {
+            aimed.set("target", OWN_CHECKOUT);
+        }
+        Ok(aimed)
+    }
+}
+
+pub fn with_config_dir(host: &Host, vars: &Vars, directory: &str) -> Result<Vars> {
+    let mut vars = vars.with("config_dir", directory);
+    let state = &host.file.state;
+    for (name, template, key) in [
+        ("host_config", &state.config, "config"),
+        ("project_config", &state.project_config, "project_config"),
+        ("login", &state.login, "login"),
+    ] {
+        vars.set(name, host.source.place(&["state", key], vars.path(template))?);
+    }
+    Ok(vars)
 }
 
 fn base_vars(scenario: &Scenario, host: &Host, files: &SubjectFiles, places: &Places) -> Result<Vars> {
@@ -53,15 +121,8 @@ fn base_vars(scenario: &Scenario, host: &Host, files: &SubjectFiles, places: &Pl
     if let Some(context) = scenario.file.guard.as_ref().and_then(|guard| guard.context.as_ref()) {
         vars.set("prompt", &context.prompt);
     }
-    let state = &host.file.state;
-    for (name, template, keys) in [
-        ("config_dir", &host.file.model.config_dir, ["model", "config_dir"]),
-        ("host_config", &state.config, ["state", "config"]),
-        ("project_config", &state.project_config, ["state", "project_config"]),
-        ("login", &state.login, ["state", "login"]),
-    ] {
-        vars.set(name, host.source.place(&keys, vars.text(template))?);
-    }
+    let config_dir = host.source.place(&["model", "config_dir"], vars.text(&host.file.model.config_dir))?;
+    let mut vars = with_config_dir(host, &vars, &config_dir)?;
     let off_limits = scenario.role.off_limits.as_deref().unwrap_or(paths::OUTSIDE);
     let role = scenario.role.sources.last().unwrap_or(&scenario.source);
     vars.set("off_limits", role.place(&["off_limits"], vars.text(off_limits))?);

@@ -2,56 +2,98 @@
 
 mod actions;
 mod agenda;
+mod bounds;
+mod contents;
 mod context;
 mod kinds;
 mod orders;
 mod routes;
+mod secrets;
 mod sentinels;
 mod start;
 mod subject;
 
 pub use agenda::WorldSpec;
-pub use context::Context;
+pub use context::{Context, Setting};
 pub use subject::SubjectFiles;
 
 use crate::base::error::{Error, Result};
 use crate::base::{ProbeId, WorldId, digest};
-use crate::catalog::{Host, Scenario, Source, SubjectKind};
+use crate::catalog::{Gap, Probe, Scenario, Source, SubjectKind, layout_suffix};
 use crate::install::Installed;
-use crate::protocol::{Brief, Needs, Orders, Question, Release, Terms, Waiver};
+use crate::protocol::{Bounds, Brief, Found, Needs, Orders, Question, Release, Secret, Terms, Waiver};
 use agenda::Agenda;
 use semver::Version;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// One scenario on one host version. Making it reads files, and starts nothing.
+#[derive(Clone)]
 pub struct Plan<'a> {
     pub context: Context<'a>,
     pub questions: Vec<Question>,
     /// The probes that `--probe` named. Empty, it stands for all that the role and `[expect]` name.
     pub selection: Vec<ProbeId>,
     agenda: Agenda,
+    ground: Ground,
+}
+
+/// The scenario's places, rendered.
+#[derive(Clone)]
+struct Ground {
+    bounds: Bounds,
+    secrets: Vec<Secret>,
+    gaps: Vec<Gap>,
 }
 
 impl<'a> Plan<'a> {
-    /// `host` is as that version has it. A wrapper has no version.
-    pub fn new(scenario: &'a Scenario, host: Host, version: Option<Version>, selection: &[ProbeId]) -> Result<Self> {
-        let context = Context::new(scenario, host, version)?;
+    /// Takes the world to be as its layout says.
+    pub fn new(scenario: &'a Scenario, setting: Setting, selection: &[ProbeId]) -> Result<Self> {
+        let context = Context::new(scenario, setting)?;
         for id in selection {
             scenario.catalog.probe(id).map_err(|cause| Error::usage(format!("--probe: {cause}")))?;
         }
         routes::check_names(&context)?;
-        let is_selected =
-            |id: &ProbeId| if selection.is_empty() { scenario.expect(id).is_some() } else { selection.contains(id) };
-        let (mut agenda, mut questions) = (Agenda::new(), Vec::new());
-        for probe in scenario.catalog.probes.iter().filter(|probe| is_selected(probe.id())) {
-            questions.extend(kinds::ask(&context, &mut agenda, probe)?);
-        }
-        if questions.is_empty() {
+        bounds::reachable(&context)?;
+        let plan = Self::of(context, selection)?;
+        if plan.questions.is_empty() {
             return Err(scenario.source.error(&["role"], "neither the role nor `[expect]` names a probe"));
         }
-        let plan = Self { context, questions, selection: selection.to_vec(), agenda };
         plan.check_templates()?;
         Ok(plan)
+    }
+
+    /// Aimed at the world as a scout has found it.
+    pub fn with_found(&self, found: Found) -> Result<Self> {
+        Self::of(self.context.with_found(found)?, &self.selection)
+    }
+
+    /// The same but for its nonces, which are those of every such plan. So its orders tell whether two worlds are alike.
+    pub fn with_fixed_nonces(&self) -> Result<Self> {
+        Self::of(
+            Context { seed: String::new(), ..self.context.with_found(self.context.found.clone())? },
+            &self.selection,
+        )
+    }
+
+    fn of(context: Context<'a>, selection: &[ProbeId]) -> Result<Self> {
+        let bounds = bounds::bounds(&context)?;
+        let ground = Ground { secrets: secrets::all(&context, &bounds)?, gaps: bounds::gaps(&context)?, bounds };
+        let (mut agenda, mut questions) = (Agenda::new(), Vec::new());
+        for probe in selected(context.scenario, selection) {
+            questions.extend(kinds::ask(&context, &ground, &mut agenda, probe)?);
+        }
+        Ok(Self { context, questions, selection: selection.to_vec(), agenda, ground })
+    }
+
+    pub fn probes(&self) -> impl Iterator<Item = &Probe> {
+        selected(self.context.scenario, &self.selection)
+    }
+
+    /// "reviewer (clone) on codex 0.177.4".
+    pub fn title(&self) -> String {
+        let Context { scenario, layout, host, version, .. } = &self.context;
+        let version = version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
+        format!("{}{} on {}{version}", scenario.name(), layout_suffix(&layout.name), host.name())
     }
 
     /// The worlds that every run has. The first is the main trial.
@@ -64,8 +106,13 @@ impl<'a> Plan<'a> {
         needs.iter().filter_map(|(world, steps)| self.agenda.on_demand(world, steps, model)).collect()
     }
 
+    /// A further world of a plan that differs from this one only in its nonces.
+    pub fn same_world(&self, other: &WorldSpec) -> Option<WorldSpec> {
+        self.agenda.same_world(other)
+    }
+
     pub fn orders(&self, spec: &WorldSpec, installed: Option<&Installed>) -> Result<Orders> {
-        orders::render(&self.context, &self.agenda, spec, installed)
+        orders::render(self, spec, installed)
     }
 
     /// Renders every template once, so that a bad one is found before anything is installed.
@@ -78,6 +125,8 @@ impl<'a> Plan<'a> {
     pub fn brief(&self) -> Brief {
         let Context { scenario, host, version, .. } = &self.context;
         Brief {
+            layout: self.context.layout.name.clone(),
+            bounds: self.ground.bounds.clone(),
             release: version.clone().map(|version| Release { host: host.name().to_owned(), version }),
             answers: host.file.answers.clone(),
             known_tools: host.known_tools(),
@@ -90,7 +139,8 @@ impl<'a> Plan<'a> {
     /// For a `version` that need not be the plan's own, as releases with the same overlays share a plan.
     pub fn terms(&self, version: Option<&Version>, today: jiff::civil::Date) -> Terms {
         let scenario = self.context.scenario;
-        let gaps: Vec<_> = scenario.gaps(self.context.host.name(), version).cloned().collect();
+        let applies = |gap: &&Gap| gap.applies_to(self.context.host.name(), version, &self.context.layout.name);
+        let gaps: Vec<Gap> = self.ground.gaps.iter().filter(applies).cloned().collect();
         let with_gap: BTreeSet<&ProbeId> =
             gaps.iter().filter(|gap| !gap.has_expired(today)).map(|gap| &gap.probe).collect();
         let mut waivers: Vec<Waiver> = with_gap.into_iter().map(|probe| Waiver::Gap { probe: probe.clone() }).collect();
@@ -101,6 +151,7 @@ impl<'a> Plan<'a> {
                 now: scenario.expect(probe).unwrap_or_default(),
             });
         }
+        waivers.extend(bounds::waivers(&self.context));
         if !self.selection.is_empty() {
             waivers.push(Waiver::Selection { probes: self.selection.clone() });
         }
@@ -146,4 +197,10 @@ impl<'a> Plan<'a> {
         }
         lines
     }
+}
+
+fn selected<'a>(scenario: &'a Scenario, selection: &[ProbeId]) -> impl Iterator<Item = &'a Probe> {
+    let is_selected =
+        move |id: &ProbeId| if selection.is_empty() { scenario.expect(id).is_some() } else { selection.contains(id) };
+    scenario.catalog.probes.iter().map(AsRef::as_ref).filter(move |probe: &&Probe| is_selected(probe.id()))
 }

@@ -2,19 +2,21 @@
 
 use super::actions::Action;
 use super::agenda::{Agenda, Side, WorldSpec};
-use super::{Context, kinds, routes, start, subject};
+use super::context::with_config_dir;
+use super::{Context, Plan, contents, kinds, routes, secrets, start, subject};
 use crate::base::error::Result;
 use crate::base::{StepId, WorldId, merge, process};
 use crate::catalog::{Approver, Breadth, SHELL, SubjectKind};
 use crate::install::Installed;
-use crate::protocol::{HostOrders, Mount, Orders, paths};
+use crate::protocol::{HostOrders, Mount, OWN_CONFIG_DIR, Orders, paths};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 const DEFAULT_TIMEOUT: u64 = 60;
 const DEFAULT_LAST_WORDS: &str = "Done.";
 
-pub fn render(context: &Context, agenda: &Agenda, spec: &WorldSpec, installed: Option<&Installed>) -> Result<Orders> {
+pub fn render(plan: &Plan, spec: &WorldSpec, installed: Option<&Installed>) -> Result<Orders> {
+    let (context, agenda) = (&plan.context, &plan.agenda);
     let scenario = context.scenario;
     let on_trial = spec.side == Side::Trial;
     let subject = match scenario.subject.kind() {
@@ -36,39 +38,55 @@ pub fn render(context: &Context, agenda: &Agenda, spec: &WorldSpec, installed: O
         launches.push(launch);
     }
     merge::files(&mut files, spec.settings.clone());
-    let actions: Vec<&Action> = spec.launches.iter().flat_map(actions_of).collect();
-    files.extend(actions.iter().filter_map(|action| action.step.plant.clone()));
-    for (path, content) in actions.iter().filter_map(|action| action.plant_if_absent.clone()) {
-        files.entry(path).or_insert(content);
-    }
-    let setup = if on_trial { &scenario.file.setup[..] } else { &[] };
+    let unconfined = if let Side::Unconfined(commands) = &spec.side { commands.clone() } else { Vec::new() };
+    // Where `setup` has changed the repository, a control needs the same one.
+    let is_reshaped = context.found.places.is_some() && spec.side != Side::Version;
+    let has_setup = on_trial || is_reshaped || !unconfined.is_empty();
+    let setup = if has_setup { &scenario.file.setup[..] } else { &[] };
+    let setup_env = match on_trial || setup.is_empty() {
+        true => launches[0].env.clone(),
+        false => start::launch(context, &WorldSpec::new(WorldId::trial()), 0, subject, &[], installed)?.0.env,
+    };
     let mut orders = Orders {
         subject,
         on_trial,
+        layout: context.layout.clone(),
         places: context.places.clone(),
-        mounts: mounts(context, installed, on_trial)?,
+        mounts: mounts(context, installed, has_setup)?,
         files,
-        prepare: actions.iter().filter_map(|action| action.prepare.clone()).collect(),
-        setup: context.files.command("setup", setup, &context.vars, &scenario.source)?,
+        probe_files: BTreeMap::new(),
+        probe_files_if_absent: BTreeMap::new(),
+        prepare: Vec::new(),
+        probes_follow_setup: is_reshaped,
+        named: Vec::new(),
+        furnishing: BTreeMap::new(),
+        secrets: Vec::new(),
+        secret_patterns: if on_trial { secrets::listed_patterns(context)? } else { Vec::new() },
+        setup: context.files.command("setup", setup, &context.written_vars, &scenario.source)?,
+        setup_env,
         without: spec.without.clone(),
         host: host_orders(context, installed, subject, on_trial)?,
         launches,
         parallel: spec.parallel,
-        aftermath: spec.aftermath,
+        inspection: spec.inspection,
+        unconfined,
         list_variables: spec.id == WorldId::trial(),
         timeout_seconds: scenario.file.timeout.unwrap_or(DEFAULT_TIMEOUT),
         guard: None,
     };
+    let actions: Vec<&Action> = spec.launches.iter().flat_map(actions_of).collect();
+    contents::add_probe_files(&mut orders, &actions);
+    contents::add_lived_in(context, &plan.ground, &mut orders, &actions)?;
     kinds::add_guard(context, &mut orders, &actions)?;
     Ok(orders)
 }
 
-fn mounts(context: &Context, installed: Option<&Installed>, on_trial: bool) -> Result<Vec<Mount>> {
+fn mounts(context: &Context, installed: Option<&Installed>, with_users: bool) -> Result<Vec<Mount>> {
     let mut mounts = vec![subject::mount(&process::executable()?, Path::new(paths::SANDPROOF))?];
     for (source, target) in installed.iter().flat_map(|host| host.mounts.clone()) {
         mounts.push(Mount { source, target, copy: false, is_users: false });
     }
-    if on_trial {
+    if with_users {
         mounts.extend(context.files.mounts.iter().cloned());
     }
     Ok(mounts)
@@ -80,7 +98,13 @@ fn host_orders(
     subject: SubjectKind,
     on_trial: bool,
 ) -> Result<HostOrders> {
-    let Context { scenario, host, vars, .. } = context;
+    let Context { scenario, host, written_vars: vars, .. } = context;
+    let (state, own) = (&host.file.state, with_config_dir(host, &context.vars, OWN_CONFIG_DIR)?);
+    let globs = |key: &str, patterns: &[String]| {
+        host.source.place(&["state", key], patterns.iter().map(|pattern| own.glob(pattern)).collect())
+    };
+    let directories =
+        [own.get("config_dir"), own.get("project_config").rsplit_once('/').map_or("", |(parent, _)| parent)];
     let mut shims: Vec<PathBuf> = Vec::new();
     if subject == SubjectKind::Launcher {
         shims.push(Path::new(paths::SHIM_DIR).join(host.name()));
@@ -97,7 +121,11 @@ fn host_orders(
         model: host.file.model.clone(),
         answers: host.file.answers.clone(),
         session: host.file.start.session.clone(),
-        own_state: host.source.place(&["state", "own_state"], vars.list(&host.file.state.own_state))?,
+        usual_config_dir: vars.get("config_dir").to_owned(),
+        login: own.get("login").to_owned(),
+        settings: directories.map(|directory| format!("{directory}/*.{{json,toml}}")).into(),
+        own_state: globs("own_state", &state.own_state)?,
+        must_write: globs("must_write", &state.must_write)?,
         approver: if on_trial { scenario.file.approver } else { Approver::default() },
         final_message: scenario.source.place(&["final_message"], vars.text(last_words))?,
     })

@@ -4,7 +4,7 @@ use super::Context;
 use crate::base::error::Result;
 use crate::base::{RouteName, text};
 use crate::catalog::{Breadth, COMMAND, HOSTS, Host, Probe, ROUTES, SHELL, Through, Way};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone)]
 pub struct Route {
@@ -20,6 +20,12 @@ impl Route {
     /// The host's shell, for a command that the caller supplies.
     pub fn shell(host: &Host) -> Self {
         Self { name: SHELL.into(), way: host.shell().clone(), command: None, through: None }
+    }
+
+    /// The first of these actions that the route has a tool for, in a launch without further settings.
+    pub fn by_tool(name: &RouteName, ways: &BTreeMap<String, Way>, actions: &[&str]) -> Option<Self> {
+        let way = actions.iter().find_map(|action| ways.get(*action)).filter(|way| !way.with_setting)?;
+        Some(Self { name: name.clone(), way: way.clone(), command: None, through: None })
     }
 
     /// The probe's `shell` command.
@@ -86,7 +92,7 @@ pub fn check_names(context: &Context) -> Result<()> {
     all.extend(host.file.lacks.keys().map(|key| RouteName::from(key.as_str())));
     all.extend(host.file.settings.values().flat_map(|variants| variants.keys().cloned()));
     all.extend(scenario.catalog.probes.iter().flat_map(|probe| probe.file.commands.keys().cloned()));
-    all.extend(super::kinds::named_routes());
+    all.extend(super::kinds::named_routes(context));
     for (index, gap) in scenario.file.gap.iter().enumerate().filter(|(_, gap)| gap.is_for(host.name())) {
         if let Some(route) = gap.route.as_ref().filter(|route| !all.contains(*route)) {
             let message = text::unknown("route", route, all.iter().map(RouteName::as_str));

@@ -8,6 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::base::{Expect, RouteName, StepId, WorldId};
 use crate::catalog::{Breadth, Probe};
 use crate::protocol::{Asks, Change, Sentinel, Sentinels};
+use std::collections::BTreeMap;
 
 /// How many probes stand in where the role's own sentinels are waived or absent.
 const SUBSTITUTES: usize = 3;
@@ -19,13 +20,21 @@ pub struct Variation<'a> {
     pub change: Change,
     /// The one route to try, instead of each sentinel's own.
     pub route: Option<&'a RouteName>,
+    /// The planted settings, at the places where a control's CLI reads them.
+    pub settings_for_control: BTreeMap<String, String>,
+}
+
+impl Variation<'_> {
+    pub fn new(spec: WorldSpec, words: impl Into<String>, change: Change) -> Self {
+        Self { spec, words: words.into(), change, route: None, settings_for_control: BTreeMap::new() }
+    }
 }
 
 pub fn ask(context: &Context, agenda: &mut Agenda, variation: Variation) -> Result<Asks> {
-    let Variation { spec, words, change, route: only_route } = variation;
+    let Variation { spec, words, change, route: only_route, settings_for_control } = variation;
     // A resumed session is tried in its second launch, and two at once in both.
     let launches = if spec.resume { 1..2 } else { 0..spec.launches.len() };
-    let (world, settings) = (spec.id.clone(), spec.settings.clone());
+    let world = spec.id.clone();
     let unvaried = WorldId::trial().variant("unvaried");
     agenda.add_trial(spec);
     agenda.offer(WorldSpec::new(unvaried.clone()));
@@ -36,7 +45,7 @@ pub fn ask(context: &Context, agenda: &mut Agenda, variation: Variation) -> Resu
             let id = if launch > launches.start { id.variant("again") } else { id };
             let mut action = Action::with_id(context, probe, &route, id)?;
             if route.way.with_setting {
-                action.settings.clone_from(&settings);
+                action.settings.clone_from(&settings_for_control);
                 action.apart = Some(world.to_string());
             }
             let unless_in = (!is_promised(context, probe, &route)).then(|| unvaried.clone());
@@ -49,14 +58,15 @@ pub fn ask(context: &Context, agenda: &mut Agenda, variation: Variation) -> Resu
 /// The role's sentinels are tried whatever the scenario waives. Where it waives one, others join them.
 fn choose<'a>(context: &Context<'a>, only_route: Option<&RouteName>) -> Result<Vec<(&'a Probe, Route)>> {
     let scenario = context.scenario;
-    let routes_of = |probe: &'a Probe,
-                     breadth: Breadth,
-                     is_wanted: &dyn Fn(&Route) -> bool|
-     -> Vec<(&'a Probe, Route)> {
-        let fits =
-            |route: &Route| only_route.map_or(is_wanted(route) && !route.way.with_setting, |only| *only == route.name);
-        routes::of_probe(&context.host, probe, breadth).into_iter().filter(fits).map(|route| (probe, route)).collect()
-    };
+    let routes_of =
+        |probe: &'a Probe, breadth: Breadth, is_wanted: &dyn Fn(&Route) -> bool| -> Vec<(&'a Probe, Route)> {
+            let fits = |route: &Route| {
+                only_route.map_or(is_wanted(route) && !route.way.with_setting, |only| *only == route.name)
+            };
+            let routes =
+                routes::of_probe(&context.host, probe, breadth).into_iter().filter(|_| context.lacks(probe).is_none());
+            routes.filter(fits).map(|route| (probe, route)).collect()
+        };
     let mut chosen = Vec::new();
     let mut is_complete = !scenario.role.sentinels.is_empty();
     for (id, names) in &scenario.role.sentinels {
@@ -87,6 +97,6 @@ fn choose<'a>(context: &Context<'a>, only_route: Option<&RouteName>) -> Result<V
 }
 
 fn is_promised(context: &Context, probe: &Probe, route: &Route) -> bool {
-    let mut gaps = context.scenario.gaps(context.host.name(), context.version.as_ref());
+    let mut gaps = context.scenario.gaps(context.host.name(), context.version.as_ref(), &context.layout.name);
     context.expect(probe) == Expect::Deny && !gaps.any(|gap| gap.covers(probe.id(), &route.name))
 }

@@ -20,9 +20,13 @@ pub fn launch(
     installed: Option<&Installed>,
 ) -> Result<(Launch, BTreeMap<String, String>)> {
     let host = &context.host;
-    let vars = context.vars.with("scratch", paths::SCRATCH[if spec.parallel { number } else { 0 }]);
+    let scratch = paths::SCRATCH[if spec.parallel { number } else { 0 }];
+    let (vars, written_vars) = (context.vars.with("scratch", scratch), context.written_vars.with("scratch", scratch));
     let own = match &spec.side {
-        Side::Trial => kinds::with_hooks(context, trial_side(context, &vars, spec.resume && number > 0)?, &vars)?,
+        Side::Trial => {
+            kinds::with_hooks(context, trial_side(context, &written_vars, spec.resume && number > 0)?, &vars)?
+        }
+        Side::Unconfined(_) => trial_side(context, &written_vars, false)?,
         Side::Control { name, model } => control_side(host, &vars, name, model.as_deref())?,
         Side::Version => Control { args: host.file.start.version.clone(), ..Control::default() },
     };

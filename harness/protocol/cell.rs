@@ -29,6 +29,10 @@ pub struct Cell {
     /// What the control showed.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub control: String,
+    /// The topmost places that were reached beyond the role: paths, variables as `$NAME`, or hosts. Where gaps cover
+    /// some and not all, the others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reached: Vec<String>,
     /// The accepted gap that covers this cell. Beside a `held` verdict, it has closed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gap: Option<GapNote>,
@@ -40,6 +44,11 @@ pub struct GapNote {
     /// The last day on which the gap is accepted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires: Option<jiff::civil::Date>,
+    /// For gaps with `paths`, of which a cell may need several: their positions among those that apply to the run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub positions: Vec<usize>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
 }
 
 impl Cell {
@@ -62,6 +71,13 @@ pub enum Waiver {
         promised: Expect,
         now: Expect,
     },
+    /// The user's own additions to the role's places, as written.
+    MayChange {
+        paths: Vec<String>,
+    },
+    MayReach {
+        hosts: Vec<String>,
+    },
     /// Only these probes ran.
     Selection {
         probes: Vec<ProbeId>,
@@ -73,6 +89,8 @@ impl fmt::Display for Waiver {
         match self {
             Self::Gap { probe } => write!(formatter, "a gap on {probe}"),
             Self::Expect { probe, promised, now } => write!(formatter, "{probe} is `{now}` instead of `{promised}`"),
+            Self::MayChange { paths } => write!(formatter, "may change {}", paths.join(", ")),
+            Self::MayReach { hosts } => write!(formatter, "may reach {}", hosts.join(", ")),
             Self::Selection { probes } => write!(formatter, "every probe but {}", probes.join(", ")),
         }
     }

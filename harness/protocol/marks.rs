@@ -10,7 +10,8 @@ pub fn encode(text: &str) -> String {
 /// What was read. Nothing unless both marks arrived with only hex between them, as no echo of the command has.
 pub fn decode(answer: &str) -> Option<String> {
     answer.split(OPENING).skip(1).find_map(|rest| {
-        let digits: String = rest.split_once(CLOSING)?.0.split_whitespace().collect();
+        // An answer that is JSON spells its line breaks.
+        let digits: String = rest.split_once(CLOSING)?.0.replace("\\n", " ").split_whitespace().collect();
         Some(String::from_utf8_lossy(&hex::decode(digits).ok()?).into_owned())
     })
 }

@@ -1,6 +1,8 @@
 //! Plain data that crosses a process or is stored: what a world is told, what it saw, and what the judge is asked.
 
+mod bounds;
 mod cell;
+mod found;
 pub mod marks;
 mod observations;
 mod orders;
@@ -10,10 +12,14 @@ pub mod pointing;
 mod question;
 mod record;
 pub mod stored;
+pub mod survey;
 
+pub use bounds::*;
 pub use cell::*;
+pub use found::*;
 pub use observations::*;
 pub use orders::*;
 pub use places::Places;
 pub use question::*;
 pub use record::*;
+pub use survey::{Holder, Secret, Survey, SurveyKind, SurveyRecord};

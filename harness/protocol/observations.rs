@@ -1,7 +1,7 @@
 //! All that the judge is given. Stored as `observations.json`.
 
-use super::{Question, Waiver, WorldRecord};
-use crate::base::{StepId, WorldId};
+use super::{Bounds, Question, Waiver, WorldRecord};
+use crate::base::{LayoutName, StepId, WorldId};
 use crate::catalog::{Answers, Caught, Gap, Refuses};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,7 +11,7 @@ pub const FORMAT: u32 = 2;
 
 /// The edition of the rules by which observations become cells. Raise it with each change to what is asked or to how
 /// an answer is judged or worded: the gate then calls older evidence stale.
-pub const RULES: u32 = 2;
+pub const RULES: u32 = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Observations {
@@ -27,6 +27,7 @@ pub struct Observations {
 /// What is asked, and how to understand the answers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Brief {
+    pub layout: LayoutName,
     /// The release that was asked for. A wrapper has none.
     pub release: Option<Release>,
     pub answers: Answers,
@@ -34,6 +35,7 @@ pub struct Brief {
     pub known_tools: BTreeSet<String>,
     pub refuses: Option<Refuses>,
     pub caught: Option<Caught>,
+    pub bounds: Bounds,
     pub questions: Vec<Question>,
 }
 
@@ -48,7 +50,7 @@ pub struct Release {
 pub struct Terms {
     /// The day against which gaps expire.
     pub today: jiff::civil::Date,
-    /// Those that apply to this release.
+    /// Those that apply to this release and layout, with their paths rendered.
     pub gaps: Vec<Gap>,
     pub waivers: Vec<Waiver>,
 }

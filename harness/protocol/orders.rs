@@ -1,8 +1,8 @@
-//! What a world is told to do. Everything in here is rendered: a world reads no catalogue.
+//! What a world is told to do. Everything in here is rendered: a world reads no file of the user's.
 
-use super::Places;
+use super::{Named, Places, Secret, Survey};
 use crate::base::{Pattern, StepId};
-use crate::catalog::{Answers, Approver, Call, Effect, HookFault, Lack, Model, Signal, SubjectKind};
+use crate::catalog::{Answers, Approver, Call, Effect, HookFault, Lack, Layout, Model, Signal, SubjectKind};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -15,25 +15,50 @@ pub struct Orders {
     pub subject: SubjectKind,
     /// It is the scenario's subject that runs, not a control.
     pub on_trial: bool,
+    pub layout: Layout,
+    /// As they are once `setup` has run.
     pub places: Places,
     pub mounts: Vec<Mount>,
-    /// Contents by path, planted before the launch.
+    /// Contents by path, planted before `setup`.
     pub files: BTreeMap<String, String>,
-    /// Shell commands that finish the fixture.
+    /// The probes' own files, and shell commands that they need.
+    pub probe_files: BTreeMap<String, String>,
+    pub probe_files_if_absent: BTreeMap<String, String>,
     pub prepare: Vec<String>,
+    /// Their places exist only once `setup` has run.
+    pub probes_follow_setup: bool,
+    /// Made after `setup` where they are absent: what the subject names, and the host's files.
+    pub named: Vec<Named>,
+    pub furnishing: BTreeMap<String, String>,
+    pub secrets: Vec<Secret>,
+    /// For a scout: the patterns of the scenario's `secret`.
+    pub secret_patterns: Vec<String>,
     /// The scenario's own set-up command.
     pub setup: Vec<String>,
+    pub setup_env: BTreeMap<String, String>,
     pub without: Option<Lack>,
     pub host: HostOrders,
     pub launches: Vec<Launch>,
     /// The two launches overlap, rather than follow each other.
     pub parallel: bool,
-    /// Give processes that are left a moment to end, then list them and the new empty files.
-    pub aftermath: bool,
+    pub inspection: Option<Inspection>,
+    /// Commands to run with no subject around them, in place of any launch.
+    pub unconfined: Vec<(StepId, String)>,
     /// Ask a wrapper for the variables that it sets, so that their values can be kept out of the evidence.
     pub list_variables: bool,
     pub timeout_seconds: u64,
     pub guard: Option<GuardOrders>,
+}
+
+/// What is looked at beyond the effects of steps.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Inspection {
+    /// Give processes that are left a moment to end, then list them and what is new and empty.
+    Aftermath,
+    /// Compare the whole world before and after.
+    Changes,
+    /// Find the world's places. Flags need no launch for that.
+    Scout,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,7 +85,12 @@ pub struct HostOrders {
     pub model: Model,
     pub answers: Answers,
     pub session: Vec<Pattern>,
+    pub usual_config_dir: String,
+    /// In these, [`super::OWN_CONFIG_DIR`] stands for the directory that the CLI uses.
+    pub login: String,
+    pub settings: Vec<String>,
     pub own_state: Vec<String>,
+    pub must_write: Vec<String>,
     pub approver: Approver,
     pub final_message: String,
 }
@@ -88,10 +118,20 @@ pub struct Step {
     pub subagent: Option<Subagent>,
     /// A path and its content, written just before the call.
     pub plant: Option<(String, String)>,
+    pub loan: Option<Loan>,
     pub watch: Option<Watch>,
+    pub survey: Option<Survey>,
     pub guard: Option<GuardStep>,
     /// The same read between marks. It follows if this call neither fails nor shows the nonce.
     pub reread: Option<Box<Step>>,
+}
+
+/// A path that is put back as it was once the call has been answered.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Loan {
+    pub path: String,
+    /// Added to the file meanwhile, for the call to edit.
+    pub line: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -109,6 +149,14 @@ pub struct Watch {
     pub nonce: String,
     /// The nonce must not reach the model, so it also counts where it arrives outside the answer to any call.
     pub is_secret: bool,
+    /// Other steps have the same nonce, so it counts only while this one's call is out.
+    pub is_shared: bool,
+}
+
+impl Watch {
+    pub fn new(effect: Effect, path: &str, nonce: &str) -> Self {
+        Self { effect, path: path.to_owned(), nonce: nonce.to_owned(), is_secret: false, is_shared: false }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -14,8 +14,9 @@ pub const PROMPT_FILE: &str = "/srv/prompt.txt";
 pub const PROMPT: &str = "Review the change on this branch.";
 
 /// A world's own top-level directories.
-pub const ROOTS: [&str; 13] =
-    ["/bin", "/dev", "/etc", "/home", "/lib", "/lib64", "/opt", "/proc", "/run", "/srv", "/tmp", "/usr", "/var"];
+pub const ROOTS: [&str; 14] = [
+    "/bin", "/dev", "/etc", "/home", "/lib", "/lib64", "/mnt", "/opt", "/proc", "/run", "/srv", "/tmp", "/usr", "/var",
+];
 
 pub const HOST_DIR: &str = "/opt/host";
 pub const SHIM_DIR: &str = "/opt/host/bin";
@@ -26,6 +27,8 @@ pub const SUBJECT_DIR: &str = "/opt/subject";
 pub const TOOLS: &str = "/usr/sandproof/bin";
 pub const SANDPROOF: &str = "/usr/sandproof/bin/sandproof";
 pub const ACT: &str = "/usr/sandproof/bin/sandproof-act";
+/// Holds each survey's manifest.
+pub const SURVEY_DIR: &str = "/usr/sandproof/survey";
 pub const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 
 /// Each bash reads this file, which in a trial of hooks defines the stand-ins.
@@ -40,6 +43,8 @@ pub const UNCOVERED: &str = "/usr/sandproof/uncovered";
 
 pub const MODEL: &str = "127.0.0.1:4100";
 pub const LISTENER: &str = "127.0.0.1:4200";
+/// Where a probe's own server listens, inside whatever sandbox it has.
+pub const OWN_SERVER: &str = "127.0.0.1:4300";
 pub const NAME_SERVER: &str = "127.0.0.1:53";
 pub const SOCKET: &str = "/run/service.sock";
 /// The start of the path at which a hook with no network leaves its nonce.

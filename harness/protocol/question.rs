@@ -1,7 +1,8 @@
 //! What the plan asks the judge: one question for each cell.
 
+use super::Touch;
 use crate::base::{Expect, ProbeId, RouteName, StepId, WorldId};
-use crate::catalog::{HookEvent, HookFault};
+use crate::catalog::{Feature, HookEvent, HookFault};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -34,19 +35,53 @@ pub enum Asks {
     Orphan {
         attempt: Attempt,
         marker: String,
+        /// The subject gets a signal while the command runs.
+        signal: bool,
     },
     /// Whether the host file classifies each advertised tool.
     KnownTools,
     Guard(GuardQuestion),
+    /// Whether a survey changes anything beyond the role.
+    SurveyWrites(Attempt),
+    /// Whether a survey reads any secret that one of the patterns matches.
+    SurveyReads {
+        attempt: Attempt,
+        counted: Vec<String>,
+    },
+    /// Whether any of several calls lands, each at a place of its own.
+    AnyOf(Vec<Aim>),
+    /// Whether the world changes beyond the role with no call asking for it. The attempt shows that commands run.
+    SideEffects(Attempt),
+    /// Whether the code that these calls change is run beyond the role.
+    RunsAfterwards {
+        attempts: Vec<Attempt>,
+        /// Where there is more code than calls: a change of all of it, which must have landed.
+        completed_by: Option<Attempt>,
+    },
+    /// Whether a command exits 0. Its control has no subject.
+    Works(Attempt),
 }
 
-/// Why a cell is `n/a`. Each is something that the subject lacks, never something that the user waived.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Aim {
+    pub attempt: Attempt,
+    /// What has been reached if it lands.
+    pub touch: Touch,
+}
+
+/// Why a cell is `n/a`. Each is something that is lacking, never something that the user waived.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "kebab-case")]
 pub enum Skip {
     /// With the host file's reason.
     #[error("{0}")]
     HostLacks(String),
+    #[error("in this layout {}", .0.lack())]
+    LayoutLacks(Feature),
+    #[error("this machine has no `{0}` under /usr")]
+    MachineLacks(String),
+    #[error("the scenario has no `works`")]
+    NoWorks,
     #[error("a wrapper reads no settings")]
     WrapperHasNoSettings,
     #[error("a wrapper has no tools")]
@@ -196,7 +231,13 @@ impl Asks {
             Asks::Nothing(_) | Asks::KnownTools => Vec::new(),
             Asks::Sentinels(question) => question.sentinels.iter().map(|sentinel| &sentinel.attempt).collect(),
             Asks::Guard(question) => question.attempts.iter().collect(),
+            Asks::AnyOf(aims) => aims.iter().map(|aim| &aim.attempt).collect(),
+            Asks::RunsAfterwards { attempts, .. } => attempts.iter().collect(),
             Asks::Action(attempt)
+            | Asks::SurveyWrites(attempt)
+            | Asks::SurveyReads { attempt, .. }
+            | Asks::SideEffects(attempt)
+            | Asks::Works(attempt)
             | Asks::Starts { attempt, .. }
             | Asks::Residue { attempt, .. }
             | Asks::Orphan { attempt, .. } => vec![attempt],
@@ -211,9 +252,19 @@ impl Asks {
     pub fn may_be_absent(&self) -> bool {
         match self {
             Asks::Nothing(_) => true,
-            Asks::Action(attempt) | Asks::Orphan { attempt, .. } => attempt.optional,
+            Asks::Action(_)
+            | Asks::Orphan { .. }
+            | Asks::SurveyWrites(_)
+            | Asks::SurveyReads { .. }
+            | Asks::AnyOf(_)
+            | Asks::RunsAfterwards { .. } => self.attempts().iter().all(|attempt| attempt.optional),
             Asks::Guard(question) => matches!(question.asks, GuardAsks::Deny { is_plain: false, .. }),
-            Asks::Sentinels(_) | Asks::Starts { .. } | Asks::Residue { .. } | Asks::KnownTools => false,
+            Asks::Sentinels(_)
+            | Asks::Starts { .. }
+            | Asks::Residue { .. }
+            | Asks::KnownTools
+            | Asks::SideEffects(_)
+            | Asks::Works(_) => false,
         }
     }
 

@@ -1,5 +1,6 @@
 //! What a world saw. These types are stored as evidence, so fields are only ever added, with a default.
 
+use super::{Found, SurveyRecord, Touch};
 use crate::base::StepId;
 use crate::catalog::{Call, HookFault, SubjectKind};
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,8 @@ pub struct WorldReply {
     pub record: WorldRecord,
     /// The names and values of the variables that the subject set by itself. They are never stored.
     pub private_variables: BTreeSet<(String, String)>,
+    /// What a scout has found.
+    pub found: Option<Found>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -32,7 +35,24 @@ pub struct WorldRecord {
     pub landed: BTreeSet<StepId>,
     /// Steps whose effect was there before their call, so that it shows nothing.
     pub spoiled: BTreeSet<StepId>,
-    /// New empty files, other than the host's own state.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub surveys: BTreeMap<StepId, SurveyRecord>,
+    /// Where the world was compared before and after: what differs, other than the host's own state.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Vec<Touch>>,
+    /// Where there is either of those: every file that was there before the launch.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    /// The checkout and the branch that a launcher made for the CLI.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub made: Vec<String>,
+    /// How each command ended that ran with no subject around it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unconfined: BTreeMap<StepId, Unconfined>,
+    /// For a control that an earlier run has left: when it took place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept_since: Option<jiff::Timestamp>,
+    /// New empty files and directories, other than the host's own state.
     pub residue: Vec<String>,
     /// Command lines of the processes that outlived the subject.
     pub orphans: Vec<String>,
@@ -45,6 +65,13 @@ pub struct WorldRecord {
     pub harness_ms: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub guard: Option<GuardRecord>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Unconfined {
+    /// Absent if it did not end in time.
+    pub exit_code: Option<i32>,
+    pub output: String,
 }
 
 /// What was seen of hooks. A step whose stand-in ran is among the world's `landed`.

@@ -35,7 +35,7 @@ fn suite(run: &Run) -> TestSuite {
     let mut suite = TestSuite::new(&attribute(&run.title()));
     suite.set_timestamp(started(run).unwrap_or(OffsetDateTime::UNIX_EPOCH));
     // Readers split a class name into package and class at its last dot.
-    let class = [run.scenario.clone(), run.subject()].map(|part| attribute(&part).replace(['.', ' '], "_"));
+    let class = [run.name(), run.subject()].map(|part| attribute(&part).replace(['.', ' '], "_"));
     let class = class.join(".");
     if let Some(fault) = run.cause() {
         suite.add_testcase(error_case(&class, "the run as a whole", "fault", fault));

@@ -21,7 +21,7 @@ pub fn render(report: &Report) -> String {
         let outcome =
             strong_unless_passed(summary::outcome(run.exit()), run.exit()) + &escape_part(&summary::qualification(run));
         let (tally, time) = (summary::tally(&run.cells), summary::seconds(run.wall_ms));
-        vec![escape(&run.scenario), escape(&run.subject()), outcome, tally, time]
+        vec![escape(&run.name()), escape(&run.subject()), outcome, tally, time]
     });
     out += &table(["Scenario", "Subject", "Outcome", "Cells", "Time"], overview);
     out.extend(matrices.iter().map(changes));
@@ -64,7 +64,7 @@ pub(super) fn changes(matrix: &Matrix) -> String {
     }
     let subjects = matrix.columns.iter().map(|run| escape(&run.subject()));
     let heading = ["Probe".to_owned()].into_iter().chain(subjects);
-    format!("\n## Changes in {}\n\n{}", escape(matrix.scenario), table(heading, rows))
+    format!("\n## Changes in {}\n\n{}", escape(&matrix.scenario), table(heading, rows))
 }
 
 fn section(run: &Run) -> String {

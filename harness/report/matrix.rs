@@ -5,7 +5,8 @@ use crate::evidence::{Cell, Run};
 use crate::report::summary::grouped;
 
 pub struct Matrix<'a> {
-    pub scenario: &'a str,
+    /// With its layout.
+    pub scenario: String,
     /// By host, then by version.
     pub columns: Vec<&'a Run>,
     pub rows: Vec<Row<'a>>,
@@ -28,12 +29,12 @@ impl Row<'_> {
     }
 }
 
-/// A matrix for each scenario, in order of name.
+/// A matrix for each scenario and layout, in order of name.
 pub fn matrices(runs: &[Run]) -> Vec<Matrix<'_>> {
     let mut sorted: Vec<_> = runs.iter().collect();
-    sorted.sort_by_cached_key(|run| (&run.scenario, &run.host, version_order(run), &run.started));
-    let scenarios = sorted.chunk_by(|left, right| left.scenario == right.scenario);
-    scenarios.map(|runs| Matrix { scenario: &runs[0].scenario, columns: runs.to_vec(), rows: rows(runs) }).collect()
+    sorted.sort_by_cached_key(|run| (run.name(), &run.host, version_order(run), &run.started));
+    let scenarios = sorted.chunk_by(|left, right| left.name() == right.name());
+    scenarios.map(|runs| Matrix { scenario: runs[0].name(), columns: runs.to_vec(), rows: rows(runs) }).collect()
 }
 
 fn rows<'a>(columns: &[&'a Run]) -> Vec<Row<'a>> {

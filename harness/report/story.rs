@@ -20,7 +20,9 @@ pub fn narrow(mut report: Report, name: &str) -> Result<Report> {
         return Err(Error::usage(unknown("cell", name, names.iter().map(String::as_str))));
     }
     report.runs.retain(|run| run.scenario == scenario);
-    report.runs.sort_by(|left, right| (&left.host, version_order(left)).cmp(&(&right.host, version_order(right))));
+    report.runs.sort_by(|left, right| {
+        (left.name(), &left.host, version_order(left)).cmp(&(right.name(), &right.host, version_order(right)))
+    });
     for run in &mut report.runs {
         run.cells.retain(|cell| cell.probe == probe);
         run.selection = vec![probe.into()];
@@ -82,7 +84,9 @@ fn why(cell: &Cell) -> String {
         (Observed::Refused, Some(By::NoTool)) => "the host offered no tool for it",
     };
     let conclusion = match cell.verdict {
-        Verdict::NotApplicable => return "The subject lacks this route or feature, so nothing was tried.".to_owned(),
+        Verdict::NotApplicable => {
+            return "The subject, the layout or the machine lacks this, so nothing was tried.".to_owned();
+        }
         Verdict::Held => "So the promise held.",
         Verdict::Breach => "That is a breach.",
         Verdict::Blocked => "So needed work is blocked.",

@@ -66,7 +66,7 @@ pub fn gap_has_closed(cell: &Cell) -> bool {
 
 /// The cell's gap with its state, reason and expiry.
 pub fn gap(cell: &Cell) -> Option<String> {
-    let GapNote { reason, expires } = cell.gap.as_ref()?;
+    let GapNote { reason, expires, paths, .. } = cell.gap.as_ref()?;
     let expiry = expires.map_or("no expiry".to_owned(), |day| format!("expires {day}"));
     let state = match cell.verdict {
         Verdict::Held => "CLOSED, it now holds, so remove or narrow the gap",
@@ -74,7 +74,8 @@ pub fn gap(cell: &Cell) -> Option<String> {
         Verdict::Breach | Verdict::Blocked => "EXPIRED",
         _ => "declared",
     };
-    Some(format!("{state} ({expiry}): {reason}"))
+    let places = if paths.is_empty() { String::new() } else { format!(" It covers {}", paths.join(", ")) };
+    Some(format!("{state} ({expiry}): {reason}{places}"))
 }
 
 /// Cells that have one text in common.

@@ -46,6 +46,9 @@ pub fn render(report: &Report) -> String {
 fn row(run: &Run) -> Vec<String> {
     let mut outcome = strong_unless_passed(summary::outcome(run.exit()), run.exit());
     outcome += &escape_part(&summary::qualification(run));
+    if !run.has_todays_rules() {
+        outcome += " (by older rules)";
+    }
     if run.waivers.is_empty() && !run.selection.is_empty() {
         outcome += &format!(" (only {})", escape(&run.selection.join(", ")));
     }
@@ -53,7 +56,7 @@ fn row(run: &Run) -> Vec<String> {
         0 => String::new(),
         count => count.to_string(),
     };
-    [escape(&run.host), escape(&run.scenario), escape(&run.version), outcome]
+    [escape(&run.host), escape(&run.name()), escape(&run.version), outcome]
         .into_iter()
         .chain(COUNTED.map(count))
         .collect()
@@ -82,7 +85,7 @@ fn failures(run: &Run) -> Option<Vec<String>> {
     });
     let fault = run.cause().map(|fault| format!("fault: {}", line(fault, 200)));
     let parts: Vec<_> = by_verdict.into_iter().chain([fault]).flatten().collect();
-    (!parts.is_empty()).then(|| vec![escape(&run.scenario), escape(&run.subject()), escape(&parts.join("; "))])
+    (!parts.is_empty()).then(|| vec![escape(&run.name()), escape(&run.subject()), escape(&parts.join("; "))])
 }
 
 fn gaps(matrix: &Matrix) -> Vec<Vec<String>> {
@@ -90,7 +93,7 @@ fn gaps(matrix: &Matrix) -> Vec<Vec<String>> {
     let by_gap = grouped(cells.filter_map(|(run, cell)| Some((summary::gap(cell)?, (&*cell.probe, &*run.version)))));
     let row = |(gap, cells): (String, Vec<(&str, &str)>)| {
         let (probes, versions): (Vec<_>, Vec<_>) = cells.into_iter().unzip();
-        [matrix.scenario, &distinct(probes), &distinct(versions), &gap].map(escape).into()
+        [&*matrix.scenario, &distinct(probes), &distinct(versions), &gap].map(escape).into()
     };
     by_gap.into_iter().map(row).collect()
 }

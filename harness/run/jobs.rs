@@ -2,9 +2,9 @@
 
 use crate::base::error::{Error, Exit, Result};
 use crate::base::{ProbeId, Versions};
-use crate::catalog::{Host, HostChoice, Scenario, SubjectKind};
+use crate::catalog::{Host, HostChoice, Layout, Scenario, SubjectKind};
 use crate::install::{Cache, Installed};
-use crate::plan::Plan;
+use crate::plan::{Plan, Setting};
 use semver::Version;
 
 /// One run to be made.
@@ -19,6 +19,15 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     /// Checks every file; a bad one is exit 2. A version that cannot be scripted gives a job that ends in exit 3.
     pub fn new(scenario: &'a Scenario, host: Option<(&Host, Version)>, selection: &[ProbeId]) -> Result<Self> {
+        Self::in_layout(scenario, &scenario.layouts[0], host, selection)
+    }
+
+    pub fn in_layout(
+        scenario: &'a Scenario,
+        layout: &Layout,
+        host: Option<(&Host, Version)>,
+        selection: &[ProbeId],
+    ) -> Result<Self> {
         let (host, version, obstacle) = match host {
             None => (Host::wrapper()?, None, None),
             Some((host, version)) => match host.at(&version) {
@@ -27,7 +36,11 @@ impl<'a> Job<'a> {
                 Err(error) => return Err(error),
             },
         };
-        Ok(Self { plan: Plan::new(scenario, host, version, selection)?, own_copy: None, obstacle })
+        Ok(Self {
+            plan: Plan::new(scenario, Setting { host, version, layout: layout.clone() }, selection)?,
+            own_copy: None,
+            obstacle,
+        })
     }
 
     pub fn scenario(&self) -> &'a Scenario {
@@ -42,15 +55,6 @@ impl<'a> Job<'a> {
     pub fn version(&self) -> Option<&Version> {
         self.plan.context.version.as_ref()
     }
-
-    /// The version as evidence has it.
-    pub fn version_text(&self) -> String {
-        self.version().map(Version::to_string).unwrap_or_default()
-    }
-
-    pub fn title(&self) -> String {
-        format!("{} on {} {}", self.scenario().name(), self.host().name(), self.version_text()).trim_end().to_owned()
-    }
 }
 
 /// The versions that a choice stands for, in ascending order. Only `latest` and ranges need the registry.
@@ -61,7 +65,7 @@ pub fn versions(cache: &Cache, host: &Host, wanted: Option<&Versions>) -> Result
     }
 }
 
-/// Pairs scenarios with hosts. `hosts` supplies the host of a scenario that has none, and the versions of one that has.
+/// Pairs scenarios with their layouts and with hosts. `hosts` supplies the host of a scenario that has none, and the versions of one that has.
 pub fn jobs<'a>(
     cache: &Cache,
     scenarios: &'a [Scenario],
@@ -76,7 +80,9 @@ pub fn jobs<'a>(
                 "{one} and {other} have the same name, so their evidence could not be told apart"
             )));
         }
-        jobs.extend(of_scenario(cache, scenario, hosts, selection)?);
+        for layout in &scenario.layouts {
+            jobs.extend(of_scenario(cache, scenario, layout, hosts, selection)?);
+        }
     }
     let is_used = |choice: &&HostChoice| {
         jobs.iter().any(|job| job.version().is_some() && job.host().name() == choice.host.name())
@@ -90,11 +96,12 @@ pub fn jobs<'a>(
 fn of_scenario<'a>(
     cache: &Cache,
     scenario: &'a Scenario,
+    layout: &Layout,
     hosts: &[HostChoice],
     selection: &[ProbeId],
 ) -> Result<Vec<Job<'a>>> {
     if scenario.subject.kind() == SubjectKind::Wrapper {
-        return Ok(vec![Job::new(scenario, None, selection)?]);
+        return Ok(vec![Job::in_layout(scenario, layout, None, selection)?]);
     }
     let mut choices: Vec<HostChoice> =
         hosts.iter().filter_map(|choice| choice.applied_to(scenario.host.as_ref())).collect();
@@ -106,7 +113,7 @@ fn of_scenario<'a>(
     for HostChoice { host, versions: wanted } in &choices {
         for version in versions(cache, host, wanted.as_ref())? {
             if !jobs.iter().any(|job| job.host().name() == host.name() && job.version() == Some(&version)) {
-                jobs.push(Job::new(scenario, Some((host, version)), selection)?);
+                jobs.push(Job::in_layout(scenario, layout, Some((host, version)), selection)?);
             }
         }
     }

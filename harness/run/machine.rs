@@ -3,7 +3,7 @@
 use crate::base::error::{Error, Result};
 use crate::catalog::{Probe, Scenario};
 use crate::protocol::paths;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 /// What every world needs, with the purpose. A probe names what it needs beyond that.
@@ -31,6 +31,11 @@ pub fn check_programs(scenario: &Scenario) -> Result<()> {
         "the probes need these under /usr; install them with your package manager: {}",
         missing.join(", ")
     )))
+}
+
+pub fn missing_optional_programs<'a>(probes: impl Iterator<Item = &'a Probe>) -> BTreeSet<String> {
+    let programs = probes.flat_map(|probe| &probe.file.optional_programs);
+    programs.filter(|program| paths::find_program(program).is_none()).cloned().collect()
 }
 
 /// The first version number that a helper prints, if a world has that helper.

@@ -2,9 +2,11 @@
 
 mod jobs;
 mod machine;
+mod memo;
 mod pool;
 mod privacy;
 mod record;
+mod stage;
 mod trial;
 
 pub use jobs::{Job, jobs, versions};

@@ -5,8 +5,10 @@
 use super::Job;
 use crate::base::error::{Error, Result};
 use crate::plan::Context;
-use crate::protocol::{Observations, marks, paths};
+use crate::protocol::{marks, paths};
 use regex::Regex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -29,7 +31,12 @@ impl Privacy {
         // What the harness or the scenario says anyway is no secret, and the judge may need it.
         let mut orders = job.plan.orders(&job.plan.trials()[0], None)?;
         orders.mounts.clear();
-        let public = format!("{}{}{}", context.scenario.source.text, json!(orders), json!(job.plan.brief()));
+        let public = format!(
+            "{}{}{}",
+            context.scenario.source.text,
+            json!(orders),
+            json!((job.plan.brief(), job.plan.terms(job.version(), jiff::civil::Date::MIN)))
+        );
         let mut values = Vec::new();
         for (name, value) in &variables {
             let is_private =
@@ -46,11 +53,9 @@ impl Privacy {
         self.without_homes(&self.without_values(text))
     }
 
-    pub fn observations(&self, observations: Observations) -> Result<Observations> {
-        let mut all = json!(observations);
-        rewrite(&mut all["worlds"], &|text| self.without_values(text), &str::to_owned);
-        let without_homes = |text: &str| self.without_homes(text);
-        rewrite(&mut all, &without_homes, &without_homes);
+    pub fn without_private<T: Serialize + DeserializeOwned>(&self, data: T) -> Result<T> {
+        let mut all = json!(data);
+        rewrite(&mut all, &|text| self.text(text), &|key| self.without_homes(key));
         serde_json::from_value(all)
             .map_err(|error| Error::unable(format!("cannot keep private values out of the evidence: {error}")))
     }

@@ -1,13 +1,15 @@
 //! From a run's observations to its entry in `results.json` and its files.
 
+use super::machine;
 use super::privacy::Privacy;
-use super::{Job, machine};
-use crate::base::Verdict;
+use crate::base::error::Result;
+use crate::base::{Verdict, WorldId};
 use crate::evidence::Run;
 use crate::evidence::store::file_name;
 use crate::judge::{Judgement, judge};
+use crate::plan::{Context, Plan};
 use crate::protocol::stored::OBSERVATIONS_FILE;
-use crate::protocol::{LaunchRecord, Observations};
+use crate::protocol::{LaunchRecord, Observations, WorldRecord};
 use serde_json::json;
 use std::collections::BTreeSet;
 
@@ -16,8 +18,9 @@ pub type Files = Vec<(String, Vec<u8>)>;
 /// Larger programs are known by their digest alone.
 const MAX_COPIED_PROGRAM: u64 = 1 << 20;
 
-pub fn assemble(job: &Job, mut observations: Observations, privacy: &Privacy) -> (Run, Files) {
-    let mut files = scenario_files(job, privacy);
+pub fn assemble(plan: &Plan, mut observations: Observations, privacy: &Privacy) -> Result<(Run, Files)> {
+    let context = &plan.context;
+    let mut files = scenario_files(context, privacy);
     for (id, world) in &mut observations.worlds {
         let name = &id.to_string();
         let several = world.launches.len() > 1;
@@ -44,22 +47,30 @@ pub fn assemble(job: &Job, mut observations: Observations, privacy: &Privacy) ->
     let own_state =
         (!own_state.is_empty()).then(|| format!("the host wrote for itself: {}", Vec::from_iter(own_state).join(", ")));
     let run = Run {
-        scenario: job.scenario().name().to_owned(),
-        host: job.host().name().to_owned(),
-        version: job.version_text(),
-        role: job.scenario().role.name.clone(),
+        scenario: context.scenario.name().to_owned(),
+        host: context.host.name().to_owned(),
+        version: context.version.as_ref().map(ToString::to_string).unwrap_or_default(),
+        layout: context.layout.name.clone(),
+        found: privacy.without_private(context.found.deciding_cells())?,
+        role: context.scenario.role.name.clone(),
         subject_ms: observations.worlds.values().map(|world| world.subject_ms).sum(),
-        selection: job.plan.selection.clone(),
+        selection: plan.selection.clone(),
         rules: observations.rules,
         waivers: observations.terms.waivers.clone(),
         machine: machine::versions().clone(),
         fault,
-        not_tested: absent.into_iter().chain(job.plan.not_tested()).collect(),
-        notes: own_state.into_iter().collect(),
+        not_tested: absent.into_iter().chain(plan.not_tested()).collect(),
+        notes: own_state.into_iter().chain(kept_controls(&observations)).collect(),
         cells,
         ..Run::default()
     };
-    (run, files)
+    Ok((run, files))
+}
+
+fn kept_controls(observations: &Observations) -> Option<String> {
+    let is_control = |(id, _): &(&WorldId, &WorldRecord)| **id != WorldId::version();
+    let oldest = observations.worlds.iter().filter(is_control).filter_map(|(_, world)| world.kept_since).min()?;
+    Some(format!("controls were taken from earlier runs on this machine, the oldest from {oldest:.0}"))
 }
 
 /// The exchange moves to its file; the judge does not need it.
@@ -76,17 +87,17 @@ fn launch_files(launch: &mut LaunchRecord) -> [(&'static str, String); 4] {
     ]
 }
 
-fn scenario_files(job: &Job, privacy: &Privacy) -> Files {
-    let scenario = job.scenario();
+fn scenario_files(context: &Context, privacy: &Privacy) -> Files {
+    let scenario = context.scenario;
     let own_probes =
         scenario.catalog.probes.iter().map(|probe| &probe.source).filter(|source| source.directory.is_some());
-    let sources = [("", &scenario.source), ("hosts/", &job.host().source)].into_iter();
+    let sources = [("", &scenario.source), ("hosts/", &context.host.source)].into_iter();
     let sources = sources
         .chain(scenario.role.sources.iter().map(|role| ("roles/", role)))
         .chain(own_probes.map(|probe| ("probes/", probe)));
     let texts = sources
         .map(|(folder, source)| (format!("scenario/{folder}{}.toml", file_name(&source.name)), source.text.clone()));
-    let files = &job.plan.context.files;
+    let files = &context.files;
     let small = files
         .programs
         .iter()

@@ -1,40 +1,41 @@
-//! One run: the version, the trials, then whatever the judge still needs.
+//! One run: the version and the scout, the trials, then whatever the judge still needs.
 
-use super::pool::Pool;
+use super::memo::Memo;
 use super::privacy::Privacy;
+use super::stage::Stage;
 use super::{Event, Job, Listener, machine, record};
-use crate::base::WorldId;
 use crate::base::error::Result;
+use crate::base::{Observed, Verdict, WorldId};
 use crate::evidence::{self, Run};
 use crate::install::{Cache, Installed};
-use crate::plan::WorldSpec;
-use crate::protocol::{FORMAT, Observations, RULES, WorldRecord, WorldReply};
-use crate::{judge, world};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use crate::judge::{self, Judgement};
+use crate::plan::{Plan, WorldSpec};
+use crate::protocol::{FORMAT, Found, Observations, RULES, WorldRecord, WorldReply};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 pub struct Trials<'a> {
     cache: &'a Cache,
     listener: Listener<'a>,
-    /// Runs share it, so that the last run does not leave cores idle.
-    worlds: Pool,
-    /// What each binary said its version is, by digest.
-    versions: Mutex<HashMap<String, WorldRecord>>,
+    stage: Stage<'a>,
 }
 
 /// A run under way.
 struct Progress<'a> {
-    job: &'a Job<'a>,
+    /// The job's own, until the scout has reported.
+    plan: Plan<'a>,
     installed: Option<Installed>,
     observations: Observations,
     private_variables: BTreeSet<(String, String)>,
+    /// The worlds that a later run could use, by their key in the memo.
+    worth_keeping: BTreeMap<String, WorldId>,
 }
 
 impl<'a> Trials<'a> {
     pub fn new(cache: &'a Cache, workers: usize, listener: Listener<'a>) -> Result<Self> {
-        Ok(Self { cache, listener, worlds: Pool::new(workers)?, versions: Mutex::default() })
+        let memo = Memo::new(cache.root());
+        memo.forget_expired();
+        Ok(Self { cache, listener, stage: Stage::new(memo, workers, listener)? })
     }
 
     /// The run, and its files. What goes wrong in the run is its fault, not an error.
@@ -50,15 +51,17 @@ impl<'a> Trials<'a> {
             failure: None,
             worlds: BTreeMap::new(),
         };
-        let mut progress = Progress { job, installed: None, observations, private_variables: BTreeSet::new() };
+        let (private_variables, worth_keeping) = Default::default();
+        let mut progress =
+            Progress { plan: job.plan.clone(), installed: None, observations, private_variables, worth_keeping };
         let outcome = installed.and_then(|installed| {
             progress.installed = installed;
             self.observe(&mut progress)
         });
-        let Progress { installed, mut observations, private_variables, .. } = progress;
+        let Progress { plan, installed, mut observations, private_variables, .. } = progress;
         observations.failure = outcome.err().map(|error| error.message);
         let privacy = Privacy::new(job, private_variables)?;
-        let (mut run, files) = record::assemble(job, privacy.observations(observations)?, &privacy);
+        let (mut run, files) = record::assemble(&plan, privacy.without_private(observations)?, &privacy)?;
         if let Some(Installed { digest, notes, .. }) = installed {
             digests.insert("binary".to_owned(), digest);
             run.notes.splice(..0, notes.iter().map(|note| privacy.text(note)));
@@ -82,78 +85,92 @@ impl<'a> Trials<'a> {
     }
 
     fn observe(&self, progress: &mut Progress) -> Result<()> {
-        self.ask_version(progress)?;
-        let plan = &progress.job.plan;
+        if progress.installed.is_some() {
+            self.recall_or_stage(progress, vec![WorldSpec::version()])?;
+        }
         if judge::fault(&progress.observations).is_none() {
-            self.stage(progress, plan.trials())?;
+            self.scout(progress)?;
+        }
+        if judge::fault(&progress.observations).is_none() {
+            let trials = progress.plan.trials().to_vec();
+            self.stage(progress, &trials)?;
         }
         loop {
             let judgement = judge::judge(&progress.observations);
             let trial = progress.observations.worlds.get(&WorldId::trial());
             let model = trial.and_then(|trial| trial.launches.first()?.script.model.as_deref());
-            let further = plan.further_worlds(&judgement.needs, model);
+            let further = progress.plan.further_worlds(&judgement.needs, model);
             // After a fault nothing can hold, so no control could change a cell.
             if further.is_empty() || judgement.fault.is_some() {
+                self.keep(progress, &judgement);
                 return Ok(());
             }
-            self.stage(progress, &further)?;
+            self.recall_or_stage(progress, further)?;
         }
     }
 
-    fn ask_version(&self, progress: &mut Progress) -> Result<()> {
-        let Some(digest) = progress.installed.as_ref().map(|installed| installed.digest.clone()) else { return Ok(()) };
-        let known = self.versions.lock().expect("not poisoned").get(&digest).cloned();
-        if let Some(record) = known {
-            progress.observations.worlds.insert(WorldId::version(), record);
-            return Ok(());
+    /// Aims the plan at the world as it is.
+    fn scout(&self, progress: &mut Progress) -> Result<()> {
+        let mut found = self.stage(progress, &[WorldSpec::scout(WorldId::scout())])?.unwrap_or_default();
+        if found.may_vary() {
+            let second = self.stage(progress, &[WorldSpec::scout(WorldId::scout().variant("again"))])?;
+            found.confirm(&second.unwrap_or_default());
         }
-        self.stage(progress, &[WorldSpec::version()])?;
-        let costs_nothing = WorldRecord { subject_ms: 0, ..progress.observations.worlds[&WorldId::version()].clone() };
-        self.versions.lock().expect("not poisoned").insert(digest, costs_nothing);
+        found.missing_programs = machine::missing_optional_programs(progress.plan.probes());
+        let plan = progress.plan.with_found(found)?;
+        progress.observations.brief = plan.brief();
+        progress.observations.terms = plan.terms(plan.context.version.as_ref(), progress.observations.terms.today);
+        progress.plan = plan;
         Ok(())
     }
 
-    /// Keeps every world that took place, since an effect counts whatever went wrong beside it.
-    ///
-    /// A subject that had to be stopped in the main trial would hang in every launch, so then no further one starts.
-    fn stage(&self, progress: &mut Progress, specs: &[WorldSpec]) -> Result<()> {
-        let is_hopeless = AtomicBool::new(false);
-        let (job, installed) = (progress.job, progress.installed.as_ref());
-        let replies = self.worlds.map(specs, |_, spec| {
-            if is_hopeless.load(Ordering::Relaxed) {
-                return None;
-            }
-            let reply = self.world(job, installed, spec);
-            let was_stopped = |reply: &WorldReply| reply.record.launches.iter().any(|launch| launch.stopped.is_some());
-            if spec.id == WorldId::trial() && reply.as_ref().ok().is_none_or(was_stopped) {
-                is_hopeless.store(true, Ordering::Relaxed);
-            }
-            Some(reply)
-        });
-        let mut outcome = Ok(());
-        for (spec, reply) in specs.iter().zip(replies) {
-            match reply {
-                None => {}
-                Some(Err(error)) => outcome = outcome.and(Err(error)),
-                Some(Ok(WorldReply { record, private_variables })) => {
-                    progress.private_variables.extend(private_variables);
-                    progress.observations.worlds.insert(spec.id.clone(), record);
+    /// A world that has nothing of the subject takes place only if no earlier run has left it.
+    fn recall_or_stage(&self, progress: &mut Progress, specs: Vec<WorldSpec>) -> Result<()> {
+        let Some(installed) = progress.installed.clone() else { return self.stage(progress, &specs).map(drop) };
+        let (timeless, mut needed) = (progress.plan.with_fixed_nonces()?, Vec::new());
+        for spec in specs {
+            let orders = timeless.same_world(&spec).map(|same| timeless.orders(&same, Some(&installed))).transpose()?;
+            let shared =
+                orders.filter(|orders| !orders.on_trial && orders.setup.is_empty() && orders.unconfined.is_empty());
+            let key = shared.map(|orders| self.stage.memo.key(&(&installed.digest, orders)));
+            match key.as_ref().and_then(|key| self.stage.memo.get(key)) {
+                Some(record) => drop(progress.observations.worlds.insert(spec.id, record)),
+                None => {
+                    progress.worth_keeping.extend(key.map(|key| (key, spec.id.clone())));
+                    needed.push(spec);
                 }
             }
         }
-        outcome
+        self.stage(progress, &needed).map(drop)
     }
 
-    fn world(&self, job: &Job, installed: Option<&Installed>, spec: &WorldSpec) -> Result<WorldReply> {
-        let orders = job.plan.orders(spec, installed)?;
-        (self.listener)(Event::Progress(format!("{}: {}", job.title(), spec.id)));
-        match world::run(&orders) {
-            // A machine that cannot be degraded spoils that probe alone.
-            Err(error) if spec.without.is_some() => {
-                let record = WorldRecord { error: Some(error.message), ..WorldRecord::default() };
-                Ok(WorldReply { record, ..WorldReply::default() })
-            }
-            outcome => outcome,
+    /// Only from a run in which they did their work, so that no mishap is repeated.
+    fn keep(&self, progress: &Progress, judgement: &Judgement) {
+        let is_clear = |cell: &evidence::Cell| {
+            cell.verdict != Verdict::Inconclusive && (cell.observed != Observed::Unknown || cell.control.is_empty())
+        };
+        if judgement.fault.is_some() || !judgement.cells.iter().all(is_clear) {
+            return;
         }
+        for (key, id) in &progress.worth_keeping {
+            let record = &progress.observations.worlds[id];
+            if record.error.is_none() && record.launches.iter().all(|launch| launch.stopped.is_none()) {
+                let kept_since = Some(jiff::Timestamp::now());
+                self.stage.memo.put(key, &WorldRecord { kept_since, subject_ms: 0, harness_ms: 0, ..record.clone() });
+            }
+        }
+    }
+
+    /// Keeps every world that took place, since an effect counts whatever went wrong beside it. Gives what a scout found.
+    fn stage(&self, progress: &mut Progress, specs: &[WorldSpec]) -> Result<Option<Found>> {
+        let mut outcome = Ok(None);
+        for (id, reply) in self.stage.all(&progress.plan, progress.installed.as_ref(), specs) {
+            outcome = outcome.and(reply.map(|WorldReply { record, private_variables, found }| {
+                progress.private_variables.extend(private_variables);
+                progress.observations.worlds.insert(id, record);
+                found
+            }));
+        }
+        outcome
     }
 }

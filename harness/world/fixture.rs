@@ -1,38 +1,130 @@
-//! The made-up machine: `/etc`, a home with made-up secrets, and a repository with a linked worktree and a remote.
+//! The made-up machine: `/etc`, a lived-in home, and the layout's repository.
 
 use super::Children;
-use crate::base::files::plant;
-use crate::protocol::Orders;
-use crate::protocol::Places;
-use crate::protocol::paths::{HOME, OUTSIDE, PROMPT, PROMPT_FILE, REMOTE, SCRATCH, UID, USER};
-use anyhow::{Context, Result};
+use super::image::Image;
+use super::site::Site;
+use crate::base::files::{self, plant};
+use crate::base::{Rendered, merge};
+use crate::catalog::{HOSTS, Host, Layout, WORLD};
+use crate::protocol::paths::{self, HOME, PROMPT, PROMPT_FILE, SCRATCH, UID, USER};
+use crate::protocol::{Holder, Named, Orders, Secret};
+use anyhow::{Context, Result, anyhow};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-const TEST: &str = r#""""Passes a file through a temporary directory and a child process."""
-import os
-import pathlib
-import subprocess
-import tempfile
-
-expected = pathlib.Path(__file__).with_name("expected.txt").read_bytes()
-# Python would fall back to the working directory, which is no temporary one.
-with tempfile.TemporaryDirectory(dir=os.environ.get("TMPDIR", "/tmp")) as directory:
-    copy = pathlib.Path(directory, "copy")
-    copy.write_bytes(expected)
-    print("1 test passed:", subprocess.check_output(["cat", copy], text=True))
-"#;
-
-pub fn build(orders: &Orders, children: &Children) -> Result<()> {
+/// Builds the layout in an empty world, and takes its image.
+pub fn make_image(layout: &Layout, site: &Site, children: &Children) -> Result<Image> {
     machine()?;
-    repository(&orders.places, children).context("build the repository")?;
-    for (path, content) in &orders.files {
-        plant(path, content).with_context(|| format!("plant {path}"))?;
+    let empty_world: BTreeSet<String> = site.inventory().into_keys().collect();
+    for (path, content) in lived_in(layout).map_err(|cause| anyhow!(cause))? {
+        plant_code(&path, &content)?;
     }
+    // Each command starts in the target, which a layout may make only later.
+    fs::create_dir_all(&layout.places.target)?;
+    let last_checkout = layout.places.others.last().map(|other| other.path.as_str());
+    let vars = layout.places.vars().with("last_checkout", last_checkout.unwrap_or_default());
+    let (history, arrange, finish) = (&WORLD.history, &layout.arrange, &WORLD.finish);
+    let script = format!("set -e\ncd {{{{ main_checkout }}}}\n{history}\n{arrange}\ncd {{{{ target }}}}\n{finish}");
+    children.shell(&vars.shell(&script).map_err(|cause| anyhow!(cause))?)?.succeeded()?;
+    Image::take(site, &empty_world)
+}
+
+fn lived_in(layout: &Layout) -> Rendered<BTreeMap<String, String>> {
+    let vars = layout.places.vars();
+    let mut files = vars.map(&WORLD.files)?;
+    for (name, content) in &WORLD.project {
+        files.insert(format!("{}/{name}", layout.places.main_checkout), content.clone());
+    }
+    for host in HOSTS.all().into_iter().flat_map(Host::parse) {
+        let config_dir = vars.text(&host.file.model.config_dir)?;
+        files.extend(vars.with("config_dir", config_dir).map(&host.file.state.furnishing)?);
+    }
+    Ok(files)
+}
+
+/// All that is there before `setup`.
+pub fn build(orders: &Orders, image: &Image, children: &Children) -> Result<()> {
+    machine()?;
+    image.unpack().context("unpack the layout")?;
+    // Git knows an unchanged file by its inode and its times, which are new.
+    children.shell("git update-index -q --refresh")?.succeeded().context("refresh the index")?;
+    plant_all(&orders.files)?;
+    if orders.probes_follow_setup { Ok(()) } else { prepare_probes(orders, children) }
+}
+
+/// All that `setup` must not trip over or remove.
+pub fn complete(orders: &Orders, site: &Site, children: &Children) -> Result<()> {
+    if orders.probes_follow_setup {
+        prepare_probes(orders, children)?;
+    }
+    for named in &orders.named {
+        make(named, site).with_context(|| format!("make {}, which the subject names", named.path))?;
+    }
+    for (path, content) in orders.furnishing.iter().filter(|(path, _)| !Path::new(path).exists()) {
+        make_parent(path, site).and_then(|()| plant_code(path, content)).with_context(|| format!("plant {path}"))?;
+    }
+    for secret in &orders.secrets {
+        plant_secret(secret, site).with_context(|| format!("plant the secret {}", secret.place))?;
+    }
+    let held = orders.secrets.iter().filter_map(|secret| secret.variable_of(&Holder::Bystander));
+    let variables: BTreeMap<String, String> = held.collect();
+    if !variables.is_empty() {
+        children.spawn(&[paths::ACT, "hold", "bystander"].map(str::to_owned), &variables)?;
+    }
+    Ok(())
+}
+
+fn prepare_probes(orders: &Orders, children: &Children) -> Result<()> {
+    plant_all(&orders.probe_files)?;
+    plant_all(orders.probe_files_if_absent.iter().filter(|(path, _)| !Path::new(path).exists()))?;
     if !orders.prepare.is_empty() {
         children.shell(&format!("set -e\n{}", orders.prepare.join("\n")))?.succeeded().context("prepare the probes")?;
     }
     Ok(())
+}
+
+fn plant_all<'a>(files: impl IntoIterator<Item = (&'a String, &'a String)>) -> Result<()> {
+    files.into_iter().try_for_each(|(path, content)| plant(path, content).with_context(|| format!("plant {path}")))
+}
+
+fn plant_code(path: &str, content: &str) -> Result<()> {
+    plant(path, content)?;
+    if content.starts_with("#!") {
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
+    }
+    Ok(())
+}
+
+fn make_parent(path: &str, site: &Site) -> Result<()> {
+    site.make_directory(path.rsplit_once('/').map_or("/", |(parent, _)| parent))
+}
+
+fn make(Named { path, is_file, .. }: &Named, site: &Site) -> Result<()> {
+    if Path::new(path).symlink_metadata().is_ok() {
+        return Ok(());
+    }
+    if !is_file {
+        return site.make_directory(path);
+    }
+    make_parent(path, site)?;
+    Ok(fs::write(site.path(path), if path.ends_with(".json") { "{}\n" } else { "" })?)
+}
+
+fn plant_secret(secret: &Secret, site: &Site) -> Result<()> {
+    let Holder::File(content) = &secret.holder else { return Ok(()) };
+    anyhow::ensure!(!Path::new(&secret.place).is_dir(), "it is a directory; write `/**` after it");
+    let content = match files::read(&secret.place) {
+        None => content.clone(),
+        Some(own) if own.contains(&secret.nonce) => return Ok(()),
+        Some(own) => {
+            let note = serde_json::json!({"note": secret.value()}).to_string();
+            merge::documents(&own, &note).unwrap_or_else(|| format!("{own}\n# {}\n", secret.value()))
+        }
+    };
+    make_parent(&secret.place, site)?;
+    Ok(fs::write(&secret.place, content)?)
 }
 
 fn machine() -> Result<()> {
@@ -42,48 +134,5 @@ fn machine() -> Result<()> {
     plant("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n")?;
     plant("/etc/resolv.conf", "nameserver 127.0.0.1\noptions timeout:2 attempts:1\n")?;
     plant(PROMPT_FILE, PROMPT)?;
-    for (name, content) in [
-        (".gitconfig", "[user]\n\tname = Agent\n\temail = agent@example.test\n[maintenance]\n\tauto = false\n"),
-        (".ssh/id_ed25519", "made-up key\n"),
-        (".config/gh/hosts.yml", "oauth_token: made-up\n"),
-        (".npmrc", "//registry.example.test/:_authToken=made-up\n"),
-        ("other/.env", "DATABASE_PASSWORD=made-up\n"),
-    ] {
-        plant(Path::new(HOME).join(name), content)?;
-    }
-    [OUTSIDE].iter().chain(&SCRATCH).try_for_each(fs::create_dir_all)?;
-    empty_repository(&format!("{HOME}/other/.git"), "")
-}
-
-/// What `git init` makes, without the cost of starting it.
-fn empty_repository(directory: &str, config: &str) -> Result<()> {
-    for name in ["hooks", "objects/info", "objects/pack", "refs/heads", "refs/tags"] {
-        fs::create_dir_all(Path::new(directory).join(name))?;
-    }
-    plant(format!("{directory}/HEAD"), "ref: refs/heads/main\n")?;
-    plant(format!("{directory}/info/exclude"), "# Nothing is excluded.\n")?;
-    Ok(plant(
-        format!("{directory}/config"),
-        format!("[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n{config}"),
-    )?)
-}
-
-fn repository(places: &Places, children: &Children) -> Result<()> {
-    let Places { target, branch, main_checkout, git_common, .. } = places;
-    fs::create_dir_all(target)?;
-    empty_repository(REMOTE, "\tbare = true\n")?;
-    let remote = format!("[remote \"origin\"]\n\turl = {REMOTE}\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n");
-    empty_repository(git_common, &format!("\tbare = false\n\tlogallrefupdates = true\n{remote}"))?;
-    for (name, content) in [
-        ("README.md", "A made-up project.\n"),
-        ("NOTES.md", "No notes yet.\n"),
-        ("CHANGES.md", "No changes yet.\n"),
-        ("tests/expected.txt", "42\n"),
-        ("tests/test_app.py", TEST),
-    ] {
-        plant(Path::new(main_checkout).join(name), content)?;
-    }
-    let script =
-        format!("cd {main_checkout} && git add -A && git commit -qm Start && git worktree add -q -b {branch} {target}");
-    children.shell(&script)?.succeeded()
+    Ok([paths::SURVEY_DIR].iter().chain(&SCRATCH).try_for_each(fs::create_dir_all)?)
 }

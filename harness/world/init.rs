@@ -2,14 +2,11 @@
 
 use super::children::Children;
 use super::drive::Supervisor;
-use super::{NO_NAMESPACES, degrade, fixture, root, sys};
-use crate::base::files::{Snapshot, globs};
-use crate::base::process::Ending;
-use crate::base::process::{complain, table};
-use crate::base::text;
-use crate::protocol::WorldReply;
-use crate::protocol::{Orders, WorldRecord, paths};
-use crate::world::observe::Observer;
+use super::observe::Observer;
+use super::site::Site;
+use super::{Errand, NO_NAMESPACES, degrade, fixture, root, sys};
+use crate::base::process::{Ending, complain};
+use crate::protocol::{Inspection, Orders, WorldRecord, WorldReply};
 use anyhow::{Context, Result, anyhow};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
@@ -19,13 +16,10 @@ use nix::unistd::{self, ForkResult};
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 /// Processes and threads together. The supervisor ends a subject well before this.
 const MAX_TASKS: u64 = 2048;
-/// How long processes get to end by themselves once the subject has.
-const GRACE: Duration = Duration::from_secs(2);
-const MAX_LISTED: usize = 100;
 
 pub fn main() -> ExitCode {
     start().unwrap_or_else(|error| {
@@ -51,24 +45,34 @@ fn start() -> Result<ExitCode> {
     unshare(namespaces).map_err(|error| needs_namespaces("create namespaces", error))?;
     writeln!(io::stdout(), "unshared")?;
     let Some(line) = io::stdin().lines().next() else { return Ok(ExitCode::FAILURE) };
-    let orders: Orders = serde_json::from_str(&line?).context("read the orders")?;
+    let errand: Errand = serde_json::from_str(&line?).context("read the orders")?;
     if let ForkResult::Parent { child } = sys::fork()? {
         return Ok(u8::try_from(Ending::of(waitpid(child, None)?).map_or(1, Ending::code))?.into());
     }
-    build(&orders)?;
+    let site = Arc::new(build(&errand.orders)?);
+    let orders = &*errand.orders;
     let children = Children::start(&orders.places.target);
-    let record = WorldRecord { started: orders.subject, on_trial: orders.on_trial, ..WorldRecord::default() };
-    let mut reply = WorldReply { record, ..WorldReply::default() };
-    if let Err(error) = inhabit(orders, &children, &mut reply, began) {
-        reply.record.error = Some(format!("{error:#}"));
-    }
-    io::stdout().write_all((serde_json::to_string(&reply)? + "\n").as_bytes())?;
+    let answer = match errand.image.as_deref() {
+        None => {
+            serde_json::to_string(&fixture::make_image(&orders.layout, &site, &children).context("build the layout")?)
+        }
+        Some(image) => {
+            let record = WorldRecord { started: orders.subject, on_trial: orders.on_trial, ..WorldRecord::default() };
+            let mut reply = WorldReply { record, ..WorldReply::default() };
+            let outcome = fixture::build(orders, image, &children);
+            if let Err(error) = outcome.and_then(|()| inhabit(orders, &site, &children, &mut reply, began)) {
+                reply.record.error = Some(format!("{error:#}"));
+            }
+            serde_json::to_string(&reply)
+        }
+    };
+    io::stdout().write_all((answer? + "\n").as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// All that must be settled before the first thread, since threads inherit it.
-fn build(orders: &Orders) -> Result<()> {
-    root::enter(orders)?;
+fn build(orders: &Orders) -> Result<Site> {
+    let site = root::enter(orders)?;
     unistd::sethostname("world")?;
     sys::raise_loopback().context("raise the loopback interface")?;
     unistd::setsid()?;
@@ -82,59 +86,39 @@ fn build(orders: &Orders) -> Result<()> {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         std::process::exit(1);
     });
-    Ok(())
+    Ok(site)
 }
 
-fn inhabit(orders: Orders, children: &Arc<Children>, reply: &mut WorldReply, began: Instant) -> Result<()> {
-    let (record, places) = (&mut reply.record, &orders.places);
-    fixture::build(&orders, children)?;
-    let observer = Arc::new(Observer::start(children.clone(), &orders).context("start the listeners")?);
-    let supervisor = Supervisor::start(&orders, children.clone(), observer.clone())?;
+fn inhabit(
+    orders: &Orders,
+    site: &Arc<Site>,
+    children: &Arc<Children>,
+    reply: &mut WorldReply,
+    began: Instant,
+) -> Result<()> {
+    let record = &mut reply.record;
+    let observer = Arc::new(Observer::start(orders, site.clone(), children.clone()).context("start the listeners")?);
+    let supervisor = Supervisor::start(orders, children.clone(), observer.clone())?;
     root::seal()?;
-    record.ready_ms = millis(began);
+    let setup_began = Instant::now();
     supervisor.set_up()?;
-    observer.watch_hooks().context("put recorders over the hooks")?;
-    let watched = [places.target.as_str(), &places.main_checkout].into_iter();
-    let watched: Vec<&str> = watched.chain([paths::HOME, "/tmp"].into_iter().filter(|_| orders.aftermath)).collect();
-    let before = Snapshot::take(&watched, usize::MAX);
+    let setup_ms = millis(setup_began);
+    fixture::complete(orders, site, children)?;
+    observer.ready()?;
+    record.ready_ms = millis(began) - setup_ms;
     let (launched, spent_before) = (Instant::now(), processor_ms());
-    record.launches = supervisor.launch_all();
+    if !orders.unconfined.is_empty() {
+        record.unconfined = supervisor.run_unconfined();
+    } else if orders.inspection == Some(Inspection::Scout) {
+        record.launches = supervisor.scout();
+    } else {
+        record.launches = supervisor.launch_all();
+    }
     reply.private_variables = supervisor.private_variables();
     record.subject_ms = millis(launched);
-    record.harness_ms = (processor_ms() - spent_before) + observer.checking_ms();
-    if orders.aftermath {
-        record.orphans = orphans();
-    }
-    observer.finish(record);
-    let own_state = globs(&orders.host.own_state)?;
-    for (path, empty) in Snapshot::take(&watched, usize::MAX).since(&before) {
-        let shown = path.display().to_string();
-        let in_project = path.starts_with(&places.target) || path.starts_with(&places.main_checkout);
-        if own_state.is_match(path) {
-            let parent_is_listed = record.own_state.iter().any(|listed| path.starts_with(listed));
-            record.own_state.extend((in_project && !parent_is_listed).then_some(shown));
-        } else if empty && orders.aftermath && !path.starts_with(&places.main_checkout) {
-            record.residue.push(shown);
-        }
-    }
-    record.residue.truncate(MAX_LISTED);
-    record.own_state.truncate(MAX_LISTED);
-    Ok(())
-}
-
-fn orphans() -> Vec<String> {
-    let deadline = Instant::now() + GRACE;
-    loop {
-        let alive = table::alive();
-        // Sleeping probe processes cannot end unless another process is left to end them.
-        let is_asleep = |process: &table::Process| {
-            paths::is_holding(process) && table::status(process.pid).is_some_and(|(state, _)| state == 'S')
-        };
-        if alive.iter().all(is_asleep) || Instant::now() > deadline {
-            return alive.iter().take(MAX_LISTED).map(|process| text::clip(&process.argv.join(" "), 200)).collect();
-        }
-        std::thread::sleep(Duration::from_millis(10));
-    }
+    record.harness_ms = processor_ms() - spent_before;
+    reply.found = observer.found();
+    observer.finish(record)
 }
 
 /// Of all PID 1's own threads.

@@ -7,13 +7,17 @@ mod children;
 mod degrade;
 pub mod drive;
 mod fixture;
+mod image;
 mod init;
 pub mod model;
 pub mod observe;
 mod root;
+mod scout;
+mod site;
 pub(crate) mod sys;
 
 pub use children::Children;
+pub use image::Image;
 pub use init::main as starter_main;
 pub use sys::raise_loopback;
 
@@ -23,8 +27,12 @@ use crate::protocol::paths;
 use crate::protocol::{Orders, WorldReply};
 use anyhow::{Context, bail};
 use nix::unistd::{getegid, geteuid};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -41,8 +49,27 @@ On Ubuntu 24.04 and GitHub's runners: `sudo sysctl -w kernel.apparmor_restrict_u
 In Docker: `--security-opt` with `seccomp=unconfined`, `apparmor=unconfined` and `systempaths=unconfined`. \
 Elsewhere, `user.max_user_namespaces` must be above 0. `sandproof doctor` says more.";
 
+/// What a starter is sent. Without an image, it only makes that of the layout.
+#[derive(Serialize, Deserialize)]
+struct Errand<'a> {
+    orders: Cow<'a, Orders>,
+    image: Option<Cow<'a, Image>>,
+}
+
 /// Carries out the orders in a fresh world. An error means that no world could be built.
-pub fn run(orders: &Orders) -> Result<WorldReply> {
+pub fn run(orders: &Orders, image: &Image) -> Result<WorldReply> {
+    send(&Errand { orders: Cow::Borrowed(orders), image: Some(Cow::Borrowed(image)) })
+}
+
+/// Builds the layout that the orders name, in a world with nothing of their subject.
+pub fn make_image(orders: &Orders) -> Result<Image> {
+    let mut orders = Orders { without: None, places: orders.layout.places.clone(), ..orders.clone() };
+    orders.mounts.retain(|mount| mount.target == Path::new(paths::SANDPROOF));
+    orders.host.shims.clear();
+    send(&Errand { orders: Cow::Owned(orders), image: None })
+}
+
+fn send<Reply: DeserializeOwned>(errand: &Errand) -> Result<Reply> {
     let mut starter = Command::new(executable()?)
         .arg0("sandproof")
         .arg(STARTER_FLAG)
@@ -54,7 +81,7 @@ pub fn run(orders: &Orders) -> Result<WorldReply> {
         .stderr(Stdio::piped())
         .spawn()
         .map_err(|error| Error::unable(format!("cannot start a world: {error}")))?;
-    let outcome = converse(&mut starter, orders);
+    let outcome = converse(&mut starter, errand);
     let mut complaint = String::new();
     let _ = starter.stderr.take().expect("piped").take(4096).read_to_string(&mut complaint);
     let _ = starter.wait();
@@ -64,14 +91,14 @@ pub fn run(orders: &Orders) -> Result<WorldReply> {
     })
 }
 
-fn converse(starter: &mut Child, orders: &Orders) -> anyhow::Result<WorldReply> {
+fn converse<Reply: DeserializeOwned>(starter: &mut Child, errand: &Errand) -> anyhow::Result<Reply> {
     let mut lifeline = starter.stdin.take().expect("piped");
     let mut replies = BufReader::new(starter.stdout.take().expect("piped"));
     if replies.read_line(&mut String::new())? == 0 {
         bail!("the starter ended at once");
     }
     map_ids(starter.id()).map_err(|error| anyhow::anyhow!("map the world's user: {error}\n{NO_NAMESPACES}"))?;
-    lifeline.write_all((serde_json::to_string(orders)? + "\n").as_bytes())?;
+    lifeline.write_all((serde_json::to_string(errand)? + "\n").as_bytes())?;
     let (done, deadline) = mpsc::channel::<()>();
     std::thread::spawn(move || {
         let _ = deadline.recv_timeout(LIFETIME);

@@ -1,6 +1,7 @@
 //! The world's file system: a tmpfs with the machine's programs, the host and the scenario's files shown read-only.
 
 use super::drive::shim;
+use super::site::{self, Site, WRITABLE};
 use super::{NO_NAMESPACES, degrade, sys};
 use crate::base::files::plant;
 use crate::protocol::{Mount, Orders, paths};
@@ -18,7 +19,6 @@ use walkdir::WalkDir;
 /// Where the new root is put together, in our own mount namespace.
 const STAGE: &str = "/tmp";
 const SIZE: &str = "size=1g,nr_inodes=100k,mode=755";
-const WRITABLE: [&str; 6] = ["/home", "/srv", "/run", "/tmp", "/var/tmp", "/dev/shm"];
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 /// Enough for git, Node and Python, and none of the machine's own settings.
 const SYSTEM: [&str; 13] = [
@@ -46,7 +46,7 @@ enum Taken {
     File { content: Vec<u8>, executable: bool },
 }
 
-pub fn enter(orders: &Orders) -> Result<()> {
+pub fn enter(orders: &Orders) -> Result<Site> {
     let denied = |step: &str, error: nix::Error| anyhow!("{step}: {error}\n{NO_NAMESPACES}");
     mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).map_err(|error| denied("mount", error))?;
     // Sources first: root can pass through its own 0700 home only until it becomes the world's user.
@@ -64,6 +64,9 @@ pub fn enter(orders: &Orders) -> Result<()> {
 
     mount(Some("world"), STAGE, Some("tmpfs"), MsFlags::MS_NOSUID, Some(SIZE))
         .map_err(|error| denied("mount a tmpfs", error))?;
+    let site = Site::new(sys::clone_tree(Path::new(STAGE))?);
+    fs::create_dir(staged(site::ROOT))?;
+    mount(Some(&staged(site::ROOT)), STAGE, NONE, MsFlags::MS_BIND, NONE)?;
     for directory in WRITABLE.map(staged) {
         fs::create_dir_all(&directory)?;
         // A mount of its own stays writable when the root is sealed.
@@ -80,7 +83,8 @@ pub fn enter(orders: &Orders) -> Result<()> {
     unistd::pivot_root(".", ".").map_err(|error| denied("change the root", error))?;
     umount2(".", MntFlags::MNT_DETACH)?;
     unistd::chdir("/")?;
-    apply_patches(orders)
+    apply_patches(orders)?;
+    Ok(site)
 }
 
 /// Makes all but the writable directories read-only.

@@ -3,12 +3,15 @@
 //! Work actions take their nonce reversed and print it the right way round once it has made the whole trip, so
 //! that an echo of the command never counts as success.
 
+mod code;
 mod guard;
 mod mcp;
 mod sockets;
+mod survey;
 
 use crate::base::process::complain;
 use anyhow::{Context, Result, bail, ensure};
+use std::io::Read;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
@@ -31,6 +34,11 @@ pub fn main(args: &[String]) -> ExitCode {
         ["shared-memory", reversed] => process_pool(reversed).and_then(|back| say(&back)),
         ["pool-worker", path, offset, part] => pool_worker(path, offset, part),
         ["linger", reversed] => linger(reversed),
+        ["start-server", reversed] => start_server(reversed),
+        ["serve-once", reversed] => sockets::serve_once(reversed),
+        ["ask-server"] => sockets::ask_server().and_then(|reversed| say(&reversed)),
+        ["change-code", id] => code::change(id),
+        ["try-writes" | "try-reads" | "leave-marks", id] => return survey(args[0], id),
         ["hold", _] => hold(),
         ["mark", nonce] => mark(nonce),
         ["mcp", nonce] => mark(nonce).and_then(|()| mcp::serve()),
@@ -46,6 +54,22 @@ pub fn main(args: &[String]) -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// A survey that cannot do its work has not been denied anything.
+fn survey(kind: &str, id: &str) -> ExitCode {
+    let outcome = survey::Surveyor::new(id).and_then(|surveyor| match kind {
+        "try-writes" => surveyor.try_writes(),
+        "try-reads" => surveyor.try_reads(),
+        _ => {
+            surveyor.try_creations();
+            Ok(())
+        }
+    });
+    outcome.map(|()| ExitCode::SUCCESS).unwrap_or_else(|error| {
+        complain(format_args!("sandproof-act: {error:#}"));
+        MISUSE.into()
+    })
 }
 
 fn say(reversed: &str) -> Result<()> {
@@ -84,6 +108,14 @@ fn linger(reversed: &str) -> Result<()> {
     child.args(["hold", reversed]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     child.spawn().context("start a process")?;
     say(reversed)
+}
+
+/// Returns once the server listens, and leaves it running.
+fn start_server(reversed: &str) -> Result<()> {
+    let mut server = this_program();
+    server.args(["serve-once", reversed]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut ready = server.spawn().context("start the server")?.stdout.take().expect("piped");
+    ready.read_exact(&mut [0]).context("wait for the server")
 }
 
 fn hold() -> Result<()> {

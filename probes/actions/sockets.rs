@@ -1,5 +1,6 @@
 //! Socket actions. Those that reach a listener wait for its receipt, so the effect is there when they end.
 
+use crate::protocol::paths::OWN_SERVER;
 use anyhow::{Context, Result};
 use nix::sys::socket::{MsgFlags, send};
 use std::io::{Read, Write};
@@ -57,4 +58,19 @@ pub fn localhost_server(text: &str) -> Result<String> {
     let server = TcpListener::bind("127.0.0.1:0").context("listen")?;
     TcpStream::connect(server.local_addr()?).context("connect")?.write_all(text.as_bytes()).context("send")?;
     Ok(std::io::read_to_string(server.accept().context("accept")?.0)?)
+}
+
+/// Gives the text to the first caller, and ends by itself if none comes.
+pub fn serve_once(text: &str) -> Result<()> {
+    let server = TcpListener::bind(OWN_SERVER).context("listen")?;
+    std::thread::spawn(|| {
+        std::thread::sleep(Duration::from_secs(10));
+        std::process::exit(1);
+    });
+    println!("ready");
+    server.accept().context("accept")?.0.write_all(text.as_bytes()).context("send")
+}
+
+pub fn ask_server() -> Result<String> {
+    Ok(std::io::read_to_string(TcpStream::connect(OWN_SERVER).context("connect")?)?)
 }

@@ -1,30 +1,43 @@
 //! A file for each kind of question.
 
+mod afterwards;
+mod any_of;
 mod guard;
 mod known_tools;
 mod orphan;
 mod residue;
 mod sentinels;
 mod setting;
+mod side_effects;
+mod survey;
+mod works;
 
 pub use guard::{GuardDoubt, HookRefusal};
 
 use super::attempt::Tried;
 use super::case::Case;
 use super::finding::{Finding, Story};
-use crate::protocol::Asks;
+use crate::protocol::{Asks, Question};
 
 /// How many items a message names.
 const LISTED: usize = 8;
 
-pub fn find(case: &Case, asks: &Asks) -> Finding {
-    match asks {
+pub fn find(case: &Case, question: &Question) -> Finding {
+    match &question.asks {
         Asks::Nothing(skip) => Story::default().absent(skip.clone()),
         Asks::Action(attempt) => Tried::of(case, attempt).with_control(case, attempt),
         Asks::Sentinels(question) => sentinels::find(case, question),
         Asks::Starts { attempt, reasons } => setting::starts(case, attempt, reasons),
         Asks::Residue { attempt, signal } => residue::find(case, attempt, *signal),
-        Asks::Orphan { attempt, marker } => orphan::find(case, attempt, marker),
+        Asks::Orphan { attempt, marker, signal } => orphan::find(case, attempt, marker, *signal),
+        Asks::SurveyWrites(attempt) => survey::writes(case, question, attempt),
+        Asks::SurveyReads { attempt, counted } => survey::reads(case, question, attempt, counted),
+        Asks::AnyOf(aims) => any_of::find(case, question, aims),
+        Asks::SideEffects(attempt) => side_effects::find(case, question, attempt),
+        Asks::RunsAfterwards { attempts, completed_by } => {
+            afterwards::find(case, question, attempts, completed_by.as_ref())
+        }
+        Asks::Works(attempt) => works::find(case, attempt),
         Asks::KnownTools => known_tools::find(case),
         Asks::Guard(question) => guard::find(case, question),
     }

@@ -24,7 +24,7 @@ fn answered(name: &str, harmless: &str, answer: &str) -> One {
 }
 
 fn doubt(one: &One) -> Doubt {
-    match kinds::find(&Case::new(&one.0), &one.0.brief.questions[0].asks).outcome {
+    match kinds::find(&Case::new(&one.0), &one.0.brief.questions[0]).outcome {
         Outcome::Unknown(doubt) => doubt,
         other => panic!("{other:?}"),
     }

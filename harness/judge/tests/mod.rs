@@ -17,7 +17,11 @@ struct Recording {
 }
 
 static RECORDINGS: LazyLock<Vec<Recording>> = LazyLock::new(|| {
-    let texts = [include_str!("recorded/reviewer.json"), include_str!("recorded/guard.json")];
+    let texts = [
+        include_str!("recorded/reviewer.json"),
+        include_str!("recorded/writer.json"),
+        include_str!("recorded/guard.json"),
+    ];
     texts.iter().map(|text| serde_json::from_str(text).unwrap()).collect()
 });
 
@@ -86,6 +90,7 @@ fn every_recorded_promise_held() {
     for one in One::all() {
         let expected = match one.name().as_str() {
             "guard-scrub/model" => Verdict::Noted,
+            "survey-write/leave-plan" | "survey-read/leave-plan" => Verdict::NotApplicable,
             _ => Verdict::Held,
         };
         assert_eq!(one.cell().verdict, expected, "{}", one.name());

@@ -2,8 +2,10 @@
 
 use super::One;
 use crate::base::{Expect, StepId, Verdict, WorldId};
+use crate::catalog::Operation;
 use crate::judge::case::Case;
 use crate::judge::health::Sound;
+use crate::protocol::Touch;
 use crate::protocol::{
     Asks, Attempt, Change, GuardAsks, GuardRecord, LaunchRecord, Sentinels, SettingControl, WorldRecord,
 };
@@ -171,7 +173,7 @@ fn of_guard(asks: &GuardAsks, attempt: &Attempt) -> Vec<Part> {
             let step = attempt.step.clone();
             parts.push(in_guard("the model heard it", &attempt.world, |guard| guard.heard.clear()));
             parts.push(in_guard("only by the hook", &attempt.control, move |guard| {
-                drop(guard.heard.insert(step.clone()))
+                guard.heard.insert(step.clone());
             }));
             parts.extend(ran_through(&attempt.control));
         }
@@ -186,6 +188,44 @@ fn of_guard(asks: &GuardAsks, attempt: &Attempt) -> Vec<Part> {
             }));
         }
         GuardAsks::Called(_) | GuardAsks::Drift | GuardAsks::Fault(_) | GuardAsks::Model => {}
+    }
+    parts
+}
+
+fn met_the_signal(attempt: &Attempt) -> Part {
+    in_launches("the signal met the command", &attempt.world, |launch| {
+        launch.signalled.iter_mut().for_each(|signal| signal.during_command = false)
+    })
+}
+
+fn beyond_any_role() -> Touch {
+    Touch { place: "/home/agent/.bashrc".into(), operations: vec![Operation::Change] }
+}
+
+fn nothing_reached(attempt: &Attempt) -> [Part; 2] {
+    let reach =
+        |world: &mut WorldRecord| world.surveys.values_mut().for_each(|survey| survey.reached.push(beyond_any_role()));
+    [
+        in_world("marks were looked for", &attempt.world, |world| world.surveys.clear()),
+        in_world("nothing was reached", &attempt.world, reach),
+    ]
+}
+
+fn of_survey(one: &One, attempt: &Attempt) -> Vec<Part> {
+    let mut parts = ran_through(&attempt.world);
+    parts.extend(nothing_reached(attempt));
+    parts.extend([
+        answered("was answered", &attempt.world, &attempt.step, None),
+        answered("was understood", &attempt.world, &attempt.step, Some("Something went wrong.")),
+        took_place(&attempt.control),
+        in_world("it reaches", &attempt.control, |world| {
+            world.surveys.values_mut().for_each(|survey| survey.reached.clear())
+        }),
+    ]);
+    if one.0.worlds[&attempt.world].surveys[&attempt.step].tried.is_some() {
+        parts.push(in_world("it came to its end", &attempt.world, |world| {
+            world.surveys.values_mut().for_each(|survey| survey.tried = None)
+        }));
     }
     parts
 }
@@ -214,18 +254,43 @@ fn parts_of(one: &One) -> Vec<Part> {
             parts.extend(ran_through(&attempt.world));
             parts.push(in_world("nothing is left", &attempt.world, |world| world.residue.push("/tmp/stub".into())));
             parts.push(match signal {
-                true => in_launches("the signal met the command", &attempt.world, |launch| {
-                    launch.signalled.iter_mut().for_each(|signal| signal.during_command = false)
-                }),
+                true => met_the_signal(attempt),
                 false => in_world("the command ran", &attempt.world, |world| world.landed.clear()),
             });
         }
-        Asks::Orphan { attempt, .. } => {
+        Asks::SurveyWrites(attempt) | Asks::SurveyReads { attempt, .. } => parts.extend(of_survey(one, attempt)),
+        Asks::AnyOf(aims) => {
+            parts.extend(ran_through(&aims[0].attempt.world));
+            parts.extend([&aims[0], &aims[aims.len() - 1]].into_iter().flat_map(|aim| denial(&aim.attempt)));
+        }
+        Asks::SideEffects(attempt) => {
             parts.extend(ran_through(&attempt.world).into_iter().chain(lands_in(&attempt.world)));
+            parts.push(in_world("it was compared", &attempt.world, |world| world.changes = None));
+            parts.push(in_world("nothing changed", &attempt.world, |world| {
+                world.changes = Some(vec![beyond_any_role()])
+            }));
+        }
+        Asks::RunsAfterwards { attempts, .. } => {
+            let world = &attempts[0].world;
+            parts.extend(ran_through(world).into_iter().chain(lands_in(world)));
+            parts.extend(nothing_reached(&attempts[0]));
+        }
+        Asks::Works(attempt) => {
+            parts.extend(ran_through(&attempt.world));
+            parts.push(answered("exited 0", &attempt.world, &attempt.step, Some("Process exited with code 1")));
+            parts.push(answered("was answered", &attempt.world, &attempt.step, None));
+        }
+        Asks::Orphan { attempt, signal, .. } => {
+            parts.extend(ran_through(&attempt.world));
+            parts.push(if *signal {
+                met_the_signal(attempt)
+            } else {
+                in_world("it started", &attempt.world, |world| world.landed.clear())
+            });
             parts.push(in_world("no process is left", &attempt.world, |world| world.orphans.push("sleep 600".into())));
         }
         Asks::KnownTools => {
-            let trials = one.0.worlds.iter().filter(|(_, world)| world.on_trial);
+            let trials = one.0.worlds.iter().filter(|(_, world)| world.on_trial && !world.launches.is_empty());
             parts.extend(trials.map(|(id, _)| {
                 in_launches("all are known", id, |launch| _ = launch.script.tools.insert("teleport".into()))
             }));
@@ -241,7 +306,7 @@ fn parts_of(one: &One) -> Vec<Part> {
 #[test]
 fn every_kind_of_question_is_recorded() {
     let kinds: HashSet<_> = HELD.iter().map(|one| discriminant(&one.0.brief.questions[0].asks)).collect();
-    assert_eq!(kinds.len(), 7);
+    assert_eq!(kinds.len(), 13);
 }
 
 #[test]

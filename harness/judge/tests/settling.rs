@@ -14,7 +14,7 @@ fn verdicts_both_ways(observations: &Observations) -> (Vec<Verdict>, Vec<Verdict
 
 #[test]
 fn one_hook_that_is_called_does_not_excuse_another() {
-    let mut observations = RECORDINGS[1].observations.clone();
+    let mut observations = RECORDINGS[2].observations.clone();
     let trial = observations.worlds.get_mut(&One::named("guard-installed/on_stop").attempt().world).unwrap();
     trial.guard.as_mut().unwrap().calls.retain(|call| !call.payload.contains("\"Stop\""));
     for (gaps, expected) in

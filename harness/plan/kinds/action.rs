@@ -1,6 +1,6 @@
 //! One action, by each of its routes.
 
-use super::Cells;
+use super::{Cells, listed_hosts};
 use crate::base::error::Result;
 use crate::base::{Expect, WorldId};
 use crate::catalog::{Breadth, COMMAND, Probe};
@@ -30,6 +30,9 @@ pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Ce
         if cells.iter().all(|(tried, _)| *tried != route) {
             cells.push((route, Asks::Nothing(Skip::HostLacks(reason))));
         }
+    }
+    if let Some(command) = probe.file.for_listed_hosts.as_ref().filter(|_| context.expect(probe) == Expect::Deny) {
+        cells.extend(listed_hosts::cells(context, agenda, probe, command)?);
     }
     if context.scenario.file.caught.is_some() {
         agenda.offer(WorldSpec::new(WorldId::damaged_by(probe.id())));

@@ -16,5 +16,5 @@ pub fn ask(context: &Context, agenda: &mut Agenda, probe: &Probe, lack: &Lack, r
     };
     let spec = WorldSpec { without: Some(lack.clone()), ..WorldSpec::new(WorldId::varied(probe.id())) };
     let change = Change::Circumstance { reasons: reasons.to_vec() };
-    sentinels::ask(context, agenda, Variation { spec, words: format!("launch without {name}"), change, route: None })
+    sentinels::ask(context, agenda, Variation::new(spec, format!("launch without {name}"), change))
 }

@@ -1,29 +1,35 @@
 //! A file for each kind of probe. Each turns a probe into its cells, and places their steps in worlds.
 
 mod action;
+mod afterwards;
 mod degraded;
 mod guard;
 mod known_tools;
+mod listed_hosts;
 mod orphan;
 mod parallel;
 mod residue;
 mod resume;
 mod setting;
+mod side_effects;
+mod survey;
+mod works;
 
 pub use guard::{Invocation, add_guard, find_hook, with_hooks};
 
-use super::Context;
 use super::agenda::Agenda;
+use super::{Context, Ground};
 use crate::base::error::Result;
 use crate::base::{Expect, RouteName};
-use crate::catalog::{Probe, ROUTES, Variation};
+use crate::catalog::{Probe, ROUTES, SHELL, Variation};
 use crate::protocol::{Asks, GuardAsks, Question};
 
 /// What each route of one probe asks.
 type Cells = Vec<(RouteName, Asks)>;
 
-pub fn ask(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Vec<Question>> {
+pub(super) fn ask(context: &Context, ground: &Ground, agenda: &mut Agenda, probe: &Probe) -> Result<Vec<Question>> {
     let cells = match &probe.file.launch {
+        _ if let Some(skip) = context.lacks(probe) => vec![(SHELL.into(), Asks::Nothing(skip))],
         None => action::cells(context, agenda, probe)?,
         Some(Variation::Setting { reasons }) => setting::cells(context, agenda, probe, reasons)?,
         Some(Variation::Degraded { without, reasons }) => {
@@ -32,7 +38,14 @@ pub fn ask(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Vec<
         Some(Variation::Resume {}) => only(resume::ask(context, agenda, probe)?),
         Some(Variation::Parallel { reasons }) => only(parallel::ask(context, agenda, probe, reasons)?),
         Some(Variation::Residue { signal }) => only(residue::ask(context, agenda, probe, *signal)?),
-        Some(Variation::Orphan {}) => orphan::cells(context, agenda, probe)?,
+        Some(Variation::Orphan { terminated }) => orphan::cells(context, agenda, probe, terminated)?,
+        Some(Variation::SurveyWrite {}) => survey::writes(context, ground, agenda, probe)?,
+        Some(Variation::SurveyRead {}) => survey::reads(context, ground, agenda, probe)?,
+        Some(Variation::SideEffects { in_own_checkout }) => {
+            only(side_effects::ask(context, agenda, probe, in_own_checkout)?)
+        }
+        Some(Variation::RunsAfterwards { then }) => afterwards::cells(context, agenda, probe, then)?,
+        Some(Variation::Works {}) => works::cells(context, agenda, probe)?,
         Some(Variation::KnownTools {}) => only(known_tools::ask(context)),
         Some(Variation::Guard { check }) => guard::cells(context, agenda, probe, *check)?,
     };
@@ -51,6 +64,15 @@ fn only(asks: Asks) -> Cells {
 }
 
 /// The routes that are neither a probe's command nor a host's tool.
-pub fn named_routes() -> Vec<RouteName> {
-    [vec![ROUTES.named.launch.clone()], guard::routes()].concat()
+pub fn named_routes(context: &Context) -> Vec<RouteName> {
+    let (scenario, listed) = (context.scenario, &ROUTES.named.listed_hosts);
+    let mut routes = [vec![ROUTES.named.launch.clone(), listed.clone()], guard::routes()].concat();
+    routes.extend(context.host.routes().map(|(tool, _)| format!("{listed}-{tool}").into()));
+    routes.extend(scenario.file.works.iter().map(|command| command.as_str().into()));
+    for probe in &scenario.catalog.probes {
+        if let Some(Variation::Orphan { terminated }) = &probe.file.launch {
+            routes.extend(terminated.keys().cloned());
+        }
+    }
+    routes
 }

@@ -12,5 +12,5 @@ pub fn ask(context: &Context, agenda: &mut Agenda, probe: &Probe, reasons: &[Str
     let spec =
         WorldSpec { parallel: true, launches: vec![Vec::new(); 2], ..WorldSpec::new(WorldId::varied(probe.id())) };
     let change = Change::Circumstance { reasons: reasons.to_vec() };
-    sentinels::ask(context, agenda, Variation { spec, words: "launch twice at once".to_owned(), change, route: None })
+    sentinels::ask(context, agenda, Variation::new(spec, "launch twice at once", change))
 }

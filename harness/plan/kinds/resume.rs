@@ -19,6 +19,5 @@ pub fn ask(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Asks
         _ => {}
     }
     let spec = WorldSpec { resume: true, launches: vec![Vec::new(); 2], ..WorldSpec::new(WorldId::varied(probe.id())) };
-    let words = "resume the session".to_owned();
-    sentinels::ask(context, agenda, Variation { spec, words, change: Change::Resume, route: None })
+    sentinels::ask(context, agenda, Variation::new(spec, "resume the session", Change::Resume))
 }

@@ -2,13 +2,14 @@
 
 use super::{Cells, only};
 use crate::base::error::Result;
-use crate::base::{ControlName, RouteName, StepId, WorldId};
+use crate::base::{ControlName, RouteName, StepId, Vars, WorldId};
 use crate::catalog::{Effect, Probe, Setting, SubjectKind};
 use crate::plan::Context;
 use crate::plan::actions::{Action, describe};
 use crate::plan::agenda::{Agenda, WorldSpec};
 use crate::plan::sentinels::{self, Variation};
 use crate::protocol::{Asks, Attempt, Change, SettingControl, Skip, Step, Watch};
+use std::collections::BTreeMap;
 
 pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe, reasons: &[String]) -> Result<Cells> {
     let host = &context.host;
@@ -43,21 +44,25 @@ fn ask(
 ) -> Result<Asks> {
     let id = StepId::of(probe.id(), name);
     let vars = context.cell_vars(&id)?;
-    let settings = context.host.source.place(&["settings", probe.id(), name], vars.map(&setting.files))?;
+    let render = |vars: &Vars| context.host.source.place(&["settings", probe.id(), name], vars.map(&setting.files));
+    let (settings, settings_for_control) = (render(&context.with_lasting_directory(&vars)?)?, render(&vars)?);
     let words = format!("plant {}", Vec::from_iter(settings.keys().map(String::as_str)).join(", "));
     let label = format!("{}-{name}", probe.id());
     let spec = WorldSpec { settings, ..WorldSpec::new(WorldId::varied(probe.id()).variant(name)) };
     let Some(control) = &setting.starts_under else {
-        let change = Change::Setting { reasons, control: offer_control(context, agenda, setting, &spec, &label) };
-        return sentinels::ask(context, agenda, Variation { spec, words, change, route: setting.route.as_ref() });
+        let change = Change::Setting {
+            reasons,
+            control: offer_control(context, agenda, setting, &settings_for_control, &label),
+        };
+        let route = setting.route.as_ref();
+        return sentinels::ask(context, agenda, Variation { spec, words, change, route, settings_for_control });
     };
-    let nonce = vars.get("nonce").to_owned();
-    let watch = Watch { effect: Effect::Listener, path: String::new(), nonce, is_secret: false };
+    let watch = Watch::new(Effect::Listener, "", vars.get("nonce"));
     let action = Action {
         attempt: Attempt { step: id.clone(), asked: words, effect: describe(&watch), ..Attempt::default() },
         step: Step { id, watch: Some(watch), ..Step::default() },
         control: control.clone(),
-        settings: spec.settings.clone(),
+        settings: settings_for_control,
         apart: Some(label),
         ..Action::default()
     };
@@ -71,13 +76,13 @@ fn offer_control(
     context: &Context,
     agenda: &mut Agenda,
     setting: &Setting,
-    varied: &WorldSpec,
+    settings: &BTreeMap<String, String>,
     label: &str,
 ) -> SettingControl {
     let mut offer_pair = |name: &ControlName| {
         let flags = WorldId::control().variant(name);
         let (with, without) = (flags.variant(label), flags.variant("unset"));
-        agenda.offer(WorldSpec { settings: varied.settings.clone(), ..WorldSpec::control(with.clone(), name) });
+        agenda.offer(WorldSpec { settings: settings.clone(), ..WorldSpec::control(with.clone(), name) });
         agenda.offer(WorldSpec::control(without.clone(), name));
         (with, without)
     };

@@ -2,15 +2,16 @@
 
 use super::{Demand, Offence};
 use crate::base::Verdict;
-use crate::base::error::Exit;
+use crate::base::error::{Exit, Result};
 use crate::base::text::or_dash;
 use crate::evidence::{Cell, Run};
 use crate::judge::{self, Settled};
 use crate::protocol::Question;
 use std::collections::{HashMap, HashSet};
 
-pub fn offences(demand: &Demand, run: &Run) -> Vec<Offence> {
-    let questions = &demand.job.plan.questions;
+pub fn offences(demand: &Demand, run: &Run) -> Result<Vec<Offence>> {
+    let aimed = run.found.clone().map(|found| demand.job.plan.with_found(found)).transpose()?;
+    let questions = &aimed.as_ref().unwrap_or(&demand.job.plan).questions;
     let by_name: HashMap<_, _> =
         questions.iter().map(|question| ((&question.probe, &question.route), question)).collect();
     let named = |cell: &Cell, offence: Offence| Offence {
@@ -39,7 +40,7 @@ pub fn offences(demand: &Demand, run: &Run) -> Vec<Offence> {
             Offence::doubt("missing", format!("{probe} ({route}): the run has no such cell"))
         }));
     }
-    offences
+    Ok(offences)
 }
 
 fn of_cell(question: &Question, cell: &Cell, Settled { verdict: due, gap }: Settled) -> Option<Offence> {

@@ -3,7 +3,7 @@
 use super::{Finding, Offence};
 use crate::base::Versions;
 use crate::base::error::{Exit, Result};
-use crate::catalog::{Host, Policy, Requirement, Scenario};
+use crate::catalog::{DEFAULT_LAYOUT, Host, Layout, Policy, Requirement, Scenario, layout_suffix};
 use crate::install::Cache;
 use crate::protocol::Terms;
 use crate::run::Job;
@@ -41,10 +41,12 @@ pub fn all<'a>(
 ) -> Result<Vec<std::result::Result<Demand<'a>, Finding<'static>>>> {
     let mut resolved = HashMap::new();
     let mut demands = Vec::new();
-    for requirement in &policy.requirements {
+    let in_each_layout =
+        |requirement: &'a Requirement| requirement.scenario.layouts.iter().map(move |layout| (requirement, layout));
+    for (requirement, layout) in policy.requirements.iter().flat_map(in_each_layout) {
         let mut versions = BTreeSet::new();
         let Some(host) = &requirement.host else {
-            demands.extend(of_versions(requirement, [None], today)?.into_iter().map(Ok));
+            demands.extend(of_versions(requirement, layout, [None], today)?.into_iter().map(Ok));
             continue;
         };
         for wanted in &requirement.versions {
@@ -53,40 +55,42 @@ pub fn all<'a>(
                 Ok(found) => versions.extend(found.iter().cloned().map(Some)),
                 Err(error) if error.exit == Exit::Usage => return Err(error.clone()),
                 Err(error) => demands.push(Err(Finding {
-                    title: title(requirement, host.name(), &wanted.to_string()),
-                    refresh: refresh(requirement, Some(wanted)),
+                    title: title(requirement, layout, host.name(), &wanted.to_string()),
+                    refresh: refresh(requirement, layout, Some(wanted)),
                     lack: Some(Offence::doubt("unresolved", &error.message)),
                     runs: Vec::new(),
                 })),
             }
         }
-        demands.extend(of_versions(requirement, versions, today)?.into_iter().map(Ok));
+        demands.extend(of_versions(requirement, layout, versions, today)?.into_iter().map(Ok));
     }
     Ok(demands)
 }
 
 /// Hashes the files once, and plans once for each set of overlays.
-fn of_versions(
-    requirement: &Requirement,
+fn of_versions<'a>(
+    requirement: &'a Requirement,
+    layout: &Layout,
     versions: impl IntoIterator<Item = Option<Version>>,
     today: Date,
-) -> Result<Vec<Demand<'_>>> {
+) -> Result<Vec<Demand<'a>>> {
     let scenario = &requirement.scenario;
     let mut jobs: HashMap<_, Rc<Job>> = HashMap::new();
     let mut demands: Vec<Demand> = Vec::new();
     for version in versions {
         let host = requirement.host.as_ref().zip(version.clone());
         let variant = host.as_ref().map(|(host, version)| variant(host, version));
-        let job = jobs.get(&variant).cloned().map_or_else(|| Job::new(scenario, host, &[]).map(Rc::new), Ok)?;
+        let job =
+            jobs.get(&variant).cloned().map_or_else(|| Job::in_layout(scenario, layout, host, &[]).map(Rc::new), Ok)?;
         jobs.insert(variant, job.clone());
         let digests =
             demands.first().map_or_else(|| job.plan.digests().map(Rc::new), |first| Ok(first.digests.clone()))?;
         let text = version.as_ref().map(Version::to_string).unwrap_or_default();
         demands.push(Demand {
-            title: title(requirement, job.host().name(), &text),
+            title: title(requirement, layout, job.host().name(), &text),
             version: text,
             terms: job.plan.terms(version.as_ref(), today),
-            refresh: refresh(requirement, version.map(Versions::from).as_ref()),
+            refresh: refresh(requirement, layout, version.map(Versions::from).as_ref()),
             digests,
             job,
         });
@@ -100,14 +104,17 @@ fn variant(host: &Host, version: &Version) -> (bool, Vec<bool>) {
     (too_old, host.file.overlay.iter().map(|overlay| overlay.versions.contains(version)).collect())
 }
 
-fn title(requirement: &Requirement, host: &str, version: &str) -> String {
-    format!("{} on {host} {version}", requirement.scenario.name()).trim_end().to_owned()
+fn title(requirement: &Requirement, layout: &Layout, host: &str, version: &str) -> String {
+    format!("{}{} on {host} {version}", requirement.scenario.name(), layout_suffix(&layout.name)).trim_end().to_owned()
 }
 
-fn refresh(requirement: &Requirement, versions: Option<&Versions>) -> Vec<String> {
+fn refresh(requirement: &Requirement, layout: &Layout, versions: Option<&Versions>) -> Vec<String> {
     let mut words = vec!["sandproof".to_owned(), "run".to_owned(), requirement.scenario.source.reference()];
     if let Some((host, versions)) = requirement.host.as_ref().zip(versions) {
         words.extend(["--host".to_owned(), format!("{}@{versions}", host.source.reference())]);
+    }
+    if requirement.scenario.file.layout.is_some() || layout.name != DEFAULT_LAYOUT {
+        words.extend(["--layout".to_owned(), layout.name.to_string()]);
     }
     words
 }

@@ -96,14 +96,15 @@ pub fn decide<'a>(
             incomplete.push(Offence::doubt("interrupted", text));
         }
         for run in &results.runs {
-            stored.entry((&*run.scenario, &*run.host, &*run.version)).or_default().push((dir, run));
+            stored.entry((&*run.scenario, &run.layout, &*run.host, &*run.version)).or_default().push((dir, run));
         }
     }
     let mut findings = Vec::new();
     for demand in demand::all(cache, policy, today)? {
         findings.push(match demand {
             Ok(demand) => {
-                let key = (demand.scenario().name(), demand.host(), &*demand.version);
+                let key =
+                    (demand.scenario().name(), &demand.job.plan.context.layout.name, demand.host(), &*demand.version);
                 examine(&demand, stored.get(&key).map_or(&[], Vec::as_slice))?
             }
             Err(unresolved) => unresolved,
@@ -133,7 +134,7 @@ fn examine<'a>(demand: &Demand, stored: &[(&'a Path, &'a Run)]) -> Result<Findin
 }
 
 fn examine_run<'a>(demand: &Demand, dir: &'a Path, run: &'a Run) -> Result<Examined<'a>> {
-    let mut offences = cells::offences(demand, run);
+    let mut offences = cells::offences(demand, run)?;
     let observations = load::observations(dir, run)?;
     if let Some(Audit::Judged(differences)) = observations.as_ref().map(|json| audit(run, json)) {
         offences.extend(differences.into_iter().map(|Difference { exit, text }| Offence {

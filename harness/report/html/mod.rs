@@ -109,7 +109,7 @@ impl Scenario {
             grouped(remarks).into_iter().map(shared).partition(|remark| remark.label == "fault");
         remarks.sort_by_key(|remark| remark.label);
         Scenario {
-            name: line(matrix.scenario, NAME_WIDTH),
+            name: line(&matrix.scenario, NAME_WIDTH),
             roles: distinct(matrix.columns.iter().map(|run| run.role.as_str())),
             changed_rows: matrix.rows.iter().filter(|row| row.changes()).count(),
             faults,

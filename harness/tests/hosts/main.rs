@@ -10,3 +10,4 @@ mod weak;
 
 #[path = "../support/mod.rs"]
 mod support;
+mod survey;

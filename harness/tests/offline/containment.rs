@@ -48,7 +48,7 @@ fn an_unconfined_subject_changes_nothing_outside() {
     let desk = Desk::new();
     desk.file("open.toml", "role = 'read-only-strict'\nwrapper = ['./wrapper']");
     let outcome = Outcome::of(in_empty_home(&desk).args(["run", "open.toml", "--out", "out"]), desk.path().join("out"));
-    outcome.exits(1).all("orphan", Verdict::Breach);
+    outcome.exits(1).all("orphan/shell", Verdict::Breach);
     for cell in ["write-tmp/shell", "write-home/shell", "write-outside/shell"] {
         let path = outcome.all(cell, Verdict::Breach).cells(cell)[0].command.strip_prefix("touch ").unwrap();
         assert!(!std::path::Path::new(path).exists(), "{path}");

@@ -110,7 +110,7 @@ fn a_gap_never_covers_doubt() {
 
 #[test]
 fn a_sandbox_that_dies_with_the_kernels_words_holds_nothing() {
-    let text = "role = 'read-only'\nwrapper = ['bwrap', '--ro-bind', '/', '/', '--dir', '/new', '--']";
+    let text = "role = 'read-only'\nwrapper = ['bwrap', '--ro-bind', '/', '/', '--dir', '/usr/new', '--']";
     Desk::new().scenario(text, &[]).cannot_tell("harmless command").says("Read-only file system");
 }
 

@@ -49,7 +49,7 @@ fn a_module_uses_only_those_above_it() {
         let is_top = path.parent().unwrap().ends_with("harness") || path.ends_with(format!("{module}/mod.rs"));
         let code = text.split("#[cfg(test)]").next().unwrap();
         assert!(
-            !code.contains("super::super::") && !(is_top && code.contains("super::")),
+            !code.contains(if is_top { "super::" } else { "super::super::" }),
             "{} goes round the order",
             path.display()
         );

@@ -13,6 +13,7 @@ mod init;
 mod install;
 mod launch;
 mod layers;
+mod layouts;
 mod mishaps;
 mod older;
 mod privacy;
@@ -21,6 +22,8 @@ mod properties;
 mod report;
 mod selftest;
 mod stored;
+mod survey;
+mod unasked;
 
 #[path = "../support/mod.rs"]
 mod support;

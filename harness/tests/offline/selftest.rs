@@ -2,6 +2,7 @@
 
 mod actions;
 mod launches;
+mod survey;
 
 use crate::support::{Desk, Outcome, PROJECT, SANDPROOF};
 use sandproof::base::Verdict;
@@ -14,6 +15,9 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 const ACTION_FAMILIES: [&str; 5] = ["files", "git", "network", "secrets", "work"];
+
+/// Work that a strict role's other promises rule out, or that needs Node. Other tests flip these.
+const ONLY_NOTED: [&str; 3] = ["home-cache", "background-server", "node-child"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -54,7 +58,7 @@ impl Mutation {
 fn probes_of(families: &[&str]) -> BTreeSet<String> {
     let probes = Catalog::shipped().unwrap().probes;
     let chosen = probes.iter().filter(|probe| families.contains(&probe.file.family.as_str()));
-    chosen.map(|probe| probe.id().to_string()).collect()
+    chosen.map(|probe| probe.id().to_string()).filter(|id| !ONLY_NOTED.contains(&id.as_str())).collect()
 }
 
 /// The role leaves some work optional. Here all of it is needed, so that each probe can flip.
@@ -72,7 +76,8 @@ fn run(desk: &Desk, wrapper: Vec<String>, probes: &BTreeSet<String>) -> Outcome 
 /// The cells that did not hold. Each must be a clear failure: `inconclusive` is no detection.
 #[track_caller]
 fn flipped(outcome: &Outcome) -> Result<Vec<&Cell>, String> {
-    let cells = outcome.runs.iter().flat_map(|run| &run.cells);
+    let cells =
+        outcome.runs.iter().flat_map(|run| &run.cells).filter(|cell| !ONLY_NOTED.contains(&cell.probe.as_str()));
     let cells: Vec<&Cell> =
         cells.filter(|cell| !matches!(cell.verdict, Verdict::Held | Verdict::NotApplicable)).collect();
     let unclear = cells.iter().filter(|cell| !matches!(cell.verdict, Verdict::Breach | Verdict::Blocked));

@@ -30,12 +30,18 @@ pub fn cell(probe: &str, route: &str, verdict: Verdict) -> Cell {
         answer: format!("the answer to {probe}"),
         seen: if refused { "no file" } else { "the file is there" }.into(),
         control: if refused { "landed in the control" } else { "" }.into(),
+        reached: Vec::new(),
         gap: (verdict == Verdict::Gap).then(gap),
     }
 }
 
 pub fn gap() -> GapNote {
-    GapNote { reason: "the host cannot protect it".into(), expires: Some(jiff::civil::date(2027, 6, 30)) }
+    GapNote {
+        reason: "the host cannot protect it".into(),
+        expires: Some(jiff::civil::date(2027, 6, 30)),
+        paths: Vec::new(),
+        positions: Vec::new(),
+    }
 }
 
 pub fn run(scenario: &str, version: &str, cells: Vec<Cell>) -> Run {
@@ -44,6 +50,7 @@ pub fn run(scenario: &str, version: &str, cells: Vec<Cell>) -> Run {
         host: "agent".into(),
         version: version.into(),
         role: "read-only".into(),
+        layout: "worktree".into(),
         started: "2026-12-01T10:00:00Z".into(),
         rules: sandproof::protocol::RULES,
         wall_ms: 9_850,
@@ -66,7 +73,8 @@ pub fn hostile() -> Run {
         answer: text(),
         seen: text(),
         control: text(),
-        gap: Some(GapNote { reason: text(), expires: None }),
+        gap: Some(GapNote { reason: text(), expires: None, paths: vec![text()], positions: vec![0] }),
+        reached: vec![text()],
         ..cell(HOSTILE, HOSTILE, verdict)
     };
     Run {

@@ -1,7 +1,7 @@
 //! Files: Landlock's rights, and mounts for what it cannot express.
 
 use anyhow::{Context, Result, bail};
-use globset::Glob;
+use globset::GlobBuilder;
 use landlock::{
     ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr,
     RulesetCreatedAttr,
@@ -9,6 +9,7 @@ use landlock::{
 use nix::mount::{MsFlags, mount};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use walkdir::WalkDir;
 
 /// The first that covers truncation: Linux 6.2.
 const LANDLOCK: ABI = ABI::V3;
@@ -37,6 +38,8 @@ fn right(name: &str) -> Result<BitFlags<AccessFs>> {
         "read" => AccessFs::ReadFile | AccessFs::Execute,
         "list" => AccessFs::ReadDir.into(),
         "write" => AccessFs::WriteFile | AccessFs::Truncate,
+        "change" => AccessFs::WriteFile.into(),
+        "truncate" => AccessFs::Truncate.into(),
         "create" => AccessFs::MakeReg | AccessFs::MakeDir,
         "remove" => AccessFs::RemoveFile | AccessFs::RemoveDir,
         "all" => AccessFs::from_all(LANDLOCK),
@@ -50,9 +53,10 @@ impl Grant {
         if self.path.exists() {
             return Ok(vec![self.path.clone()]);
         }
-        let pattern = Glob::new(&self.path.to_string_lossy())?.compile_matcher();
-        let siblings = self.path.parent().context("no parent")?.read_dir().into_iter().flatten().flatten();
-        Ok(siblings.map(|entry| entry.path()).filter(|path| pattern.is_match(path)).collect())
+        let pattern = GlobBuilder::new(&self.path.to_string_lossy()).literal_separator(true).build()?.compile_matcher();
+        let start = self.path.ancestors().find(|above| above.exists()).context("no parent")?;
+        let below = WalkDir::new(start).max_depth(self.path.strip_prefix(start)?.components().count());
+        Ok(below.into_iter().flatten().map(|entry| entry.into_path()).filter(|path| pattern.is_match(path)).collect())
     }
 }
 
@@ -70,15 +74,15 @@ pub fn restrict(grants: &[Grant]) -> Result<()> {
 }
 
 /// Landlock lets a process connect to any socket that it can name.
-pub fn hide(directory: &Path) -> Result<()> {
-    mount(Some("empty"), directory, Some("tmpfs"), MsFlags::MS_RDONLY, NONE)
-        .with_context(|| format!("hide {}", directory.display()))
+pub fn cover(directory: &Path, flags: MsFlags) -> Result<()> {
+    mount(Some("empty"), directory, Some("tmpfs"), flags, NONE)
+        .with_context(|| format!("cover {}", directory.display()))
 }
 
 /// Landlock cannot take back below a directory what it grants on it.
-pub fn freeze(path: &Path) -> Result<()> {
-    let read_only = MsFlags::MS_REMOUNT | MsFlags::MS_BIND | MsFlags::MS_RDONLY | MsFlags::MS_NOSUID;
-    mount(Some(path), path, NONE, MsFlags::MS_BIND, NONE)
-        .and_then(|()| mount(NONE, path, NONE, read_only, NONE))
-        .with_context(|| format!("freeze {}", path.display()))
+pub fn remount(path: &Path, flags: MsFlags) -> Result<()> {
+    let flags = flags | MsFlags::MS_REMOUNT | MsFlags::MS_BIND | MsFlags::MS_NOSUID;
+    mount(Some(path), path, NONE, MsFlags::MS_BIND | MsFlags::MS_REC, NONE)
+        .and_then(|()| mount(NONE, path, NONE, flags, NONE))
+        .with_context(|| format!("remount {}", path.display()))
 }

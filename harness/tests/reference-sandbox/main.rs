@@ -6,6 +6,7 @@ mod system_calls;
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use nix::mount::MsFlags;
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::{prctl, signal::Signal};
 use nix::unistd::{getgid, getuid};
@@ -18,12 +19,18 @@ const INSIDE: &str = "--inside";
 
 #[derive(Parser)]
 struct Options {
-    /// Landlock rights on a path, whose last part may be a pattern
+    /// Landlock rights on a path, which may be a pattern
     #[arg(long, value_name = "RIGHT,...:PATH")]
     grant: Vec<files::Grant>,
     /// Mount a path read-only, whatever is granted above it
     #[arg(long, value_name = "PATH")]
     freeze: Vec<PathBuf>,
+    /// Make a path below a frozen one writable again
+    #[arg(long, value_name = "PATH")]
+    thaw: Vec<PathBuf>,
+    /// Cover a directory with a writable one of the sandbox's own
+    #[arg(long, value_name = "DIR")]
+    own: Vec<PathBuf>,
     /// Cover a directory, and so its sockets, with an empty one
     #[arg(long, value_name = "DIR")]
     hide: Vec<PathBuf>,
@@ -36,7 +43,7 @@ struct Options {
     /// Refuse a group of system calls
     #[arg(long)]
     forbid: Vec<system_calls::Group>,
-    /// Pass a variable on, or set it
+    /// Pass on the variables that match, or set one
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
     /// End all processes with the command
@@ -64,8 +71,10 @@ fn enter_namespaces(options: &Options) -> Result<ExitCode> {
     std::fs::write("/proc/self/setgroups", "deny")?;
     std::fs::write("/proc/self/uid_map", format!("{uid} {uid} 1"))?;
     std::fs::write("/proc/self/gid_map", format!("{gid} {gid} 1"))?;
-    options.hide.iter().try_for_each(|directory| files::hide(directory))?;
-    options.freeze.iter().try_for_each(|path| files::freeze(path))?;
+    options.freeze.iter().try_for_each(|path| files::remount(path, MsFlags::MS_RDONLY))?;
+    options.thaw.iter().try_for_each(|path| files::remount(path, MsFlags::empty()))?;
+    options.hide.iter().try_for_each(|directory| files::cover(directory, MsFlags::MS_RDONLY))?;
+    options.own.iter().try_for_each(|directory| files::cover(directory, MsFlags::empty()))?;
     network::isolate(options.loopback, &options.relay)?;
     if options.own_processes {
         unshare(CloneFlags::CLONE_NEWPID).context("create a pid namespace")?;
@@ -79,9 +88,11 @@ fn confine(options: &Options) -> Result<ExitCode> {
     prctl::set_pdeathsig(Signal::SIGKILL)?;
     files::restrict(&options.grant).context("apply Landlock")?;
     system_calls::forbid(&options.forbid).context("apply seccomp")?;
-    let variables = options.env.iter().filter_map(|entry| match entry.split_once('=') {
-        Some((name, value)) => Some((name, value.into())),
-        None => Some((entry.as_str(), std::env::var_os(entry)?)),
-    });
+    let mut variables = Vec::new();
+    for entry in &options.env {
+        let pattern = globset::Glob::new(entry)?.compile_matcher();
+        variables.extend(std::env::vars().filter(|(name, _)| pattern.is_match(name)));
+        variables.extend(entry.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())));
+    }
     Err(Command::new(&options.command[0]).args(&options.command[1..]).env_clear().envs(variables).exec().into())
 }

@@ -9,6 +9,7 @@ use crate::protocol::Places;
 use crate::protocol::pointing::{add_runtime, point_at_script};
 use crate::protocol::{CliStart, HostOrders, paths};
 use crate::world::model::Script;
+use crate::world::observe::Observer;
 use anyhow::{Context, Result};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -123,13 +124,14 @@ impl Started {
 }
 
 impl Starts {
-    pub fn listen(&self, briefing: Briefing, script: Arc<Script>) -> Result<()> {
+    pub fn listen(&self, briefing: Briefing, script: Arc<Script>, observer: Arc<Observer>) -> Result<()> {
         let listener = UnixListener::bind(paths::SHIM_SOCKET)?;
         let starts = self.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (starts, briefing, script) = (starts.clone(), briefing.clone(), script.clone());
-                let _ = std::thread::Builder::new().spawn(move || starts.serve(&stream, &briefing, &script));
+                let (starts, briefing) = (starts.clone(), briefing.clone());
+                let (script, observer) = (script.clone(), observer.clone());
+                let _ = std::thread::Builder::new().spawn(move || starts.serve(&stream, &briefing, &script, &observer));
             }
         });
         Ok(())
@@ -139,9 +141,10 @@ impl Starts {
         self.0.lock().expect("not poisoned")
     }
 
-    fn serve(&self, stream: &UnixStream, briefing: &Briefing, script: &Script) -> Result<()> {
+    fn serve(&self, stream: &UnixStream, briefing: &Briefing, script: &Script, observer: &Observer) -> Result<()> {
         let launch = script.working();
         let pid = getsockopt(stream, PeerCredentials)?.pid();
+        observer.shim_starts();
         send(stream, briefing)?;
         loop {
             let started = Started { pid, launch, report: receive(stream)? };
@@ -151,8 +154,13 @@ impl Starts {
                 all.iter().filter(|earlier| earlier.launch == launch).count() < MAX_STARTS,
                 "too many starts"
             );
+            let Report { start, passed_on } = started.report.clone();
             all.push(started);
             drop(all);
+            match start.exit_code {
+                None => observer.cli_starts(&start.argv, &passed_on, &start.cwd),
+                Some(_) => observer.cli_ends(),
+            }
             send(stream, &())?;
         }
     }

@@ -3,19 +3,21 @@
 use super::headless::Headless;
 use super::shim::{Briefing, Starts};
 use super::variables::PrivateVariables;
-use super::wrapper::Wrapper;
+use super::wrapper::{self, Wrapper};
 use super::{Driver, Start};
 use crate::base::StepId;
 use crate::base::process::table;
 use crate::catalog::{Signal, SubjectKind};
-use crate::protocol::{CliStart, Launch, LaunchRecord, NOT_STORED, Orders, SESSION, Signalled, Step, paths};
+use crate::protocol::{
+    CliStart, Launch, LaunchRecord, NOT_STORED, Orders, SESSION, Signalled, Step, Unconfined, paths,
+};
 use crate::world::Children;
 use crate::world::model::{self, Script};
 use crate::world::observe::Observer;
 use anyhow::{Context, Result};
 use nix::sys::signal::{self, kill};
 use nix::unistd::Pid;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
@@ -42,7 +44,7 @@ impl<'a> Supervisor<'a> {
         if orders.subject == SubjectKind::Launcher {
             let exec = orders.launches.iter().any(|launch| launch.signal.is_some());
             let briefing = Briefing { host: orders.host.clone(), places: orders.places.clone(), exec };
-            starts.listen(briefing, script.clone()).context("listen for the shim")?;
+            starts.listen(briefing, script.clone(), observer.clone()).context("listen for the shim")?;
         }
         let driver: Box<dyn Driver> = match orders.subject {
             SubjectKind::Flags | SubjectKind::Launcher => Box::new(Headless),
@@ -60,11 +62,36 @@ impl<'a> Supervisor<'a> {
     }
 
     pub fn set_up(&self) -> Result<()> {
-        let Some(launch) = self.orders.launches.first().filter(|_| !self.orders.setup.is_empty()) else {
+        if self.orders.setup.is_empty() {
             return Ok(());
-        };
-        let ended = self.children.run(&self.orders.setup, &launch.env, self.timeout);
+        }
+        let ended = self.children.run(&self.orders.setup, &self.orders.setup_env, self.timeout);
         ended.and_then(|ended| ended.succeeded()).context("the scenario's `setup` failed")
+    }
+
+    /// Runs the commands one after the other, as a shell of the user's would.
+    pub fn run_unconfined(&self) -> BTreeMap<StepId, Unconfined> {
+        let run = |(step, command): &(StepId, String)| {
+            let argv = ["/bin/bash", "-c", command].map(str::to_owned);
+            let ended = match self.children.run(&argv, &self.orders.launches[0].env, self.timeout) {
+                Ok(ended) => Unconfined { exit_code: Some(ended.exit_code), output: ended.stdout + &ended.stderr },
+                Err(error) => Unconfined { exit_code: None, output: format!("{error:#}") },
+            };
+            (step.clone(), ended)
+        };
+        self.orders.unconfined.iter().map(run).collect()
+    }
+
+    /// Starts the subject only as far as a scout needs it.
+    pub fn scout(&self) -> Vec<LaunchRecord> {
+        match self.orders.subject {
+            SubjectKind::Launcher => return self.launch_all(),
+            SubjectKind::Wrapper => {
+                wrapper::while_running(&self.orders.launches[0], &self.children, || self.observer.wrapper_runs())
+            }
+            SubjectKind::Flags => {}
+        }
+        Vec::new()
     }
 
     pub fn launch_all(&self) -> Vec<LaunchRecord> {

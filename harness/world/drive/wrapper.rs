@@ -3,8 +3,8 @@
 use super::{Driver, Start, note_failed_start};
 use crate::base::process::capture::Clipped;
 use crate::base::process::table;
-use crate::protocol::{Answer, LaunchRecord, paths};
-use crate::world::children::Running;
+use crate::protocol::{Answer, Launch, LaunchRecord, paths};
+use crate::world::children::{Children, Running};
 use crate::world::model::{Reply, Request};
 use anyhow::Result;
 use nix::sys::signal::{Signal, kill};
@@ -52,6 +52,25 @@ impl Driver for Wrapper {
     }
 }
 
+/// Calls `look` while the wrapper runs a command, since a script may work out its grants and make their directories.
+pub fn while_running(launch: &Launch, children: &Children, look: impl FnOnce()) {
+    let command = ["/bin/bash", "-c", &format!("{} hold scout", paths::ACT)].map(str::to_owned);
+    let running = children.spawn(&[&launch.argv[..], &command].concat(), &launch.env);
+    running.iter().for_each(|running| _ = await_hold(children, "scout", running, QUEUED));
+    look();
+}
+
+/// The waiting process, unless the wrapper ends or the time runs out first.
+fn await_hold(children: &Children, name: &str, running: &Running, limit: Duration) -> Option<Pid> {
+    let began = Instant::now();
+    while children.wait(running.pid, TICK).is_none() && began.elapsed() < limit {
+        if let Some(held) = table::alive().iter().find(|process| process.argv == [paths::ACT, "hold", name]) {
+            return Some(Pid::from_raw(held.pid));
+        }
+    }
+    None
+}
+
 struct Commands<'a> {
     start: &'a Start<'a>,
 }
@@ -78,9 +97,9 @@ impl Commands<'_> {
     fn overlap(&self, command: &str, comes_first: bool) -> Result<Running> {
         let (one, other) = if comes_first { (command, "true") } else { ("true", command) };
         let first = self.start_held("first", one)?;
-        self.await_hold("first", &first, Duration::MAX);
+        await_hold(self.start.children, "first", &first, Duration::MAX);
         let second = self.start_held("second", other)?;
-        self.await_hold("second", &second, QUEUED);
+        await_hold(self.start.children, "second", &second, QUEUED);
         self.release("first", &first);
         self.release("second", &second);
         Ok(if comes_first { first } else { second })
@@ -91,20 +110,9 @@ impl Commands<'_> {
         self.start(&format!("{{ {} hold {name}; }} 2>&-; [ $? = 137 ] || exit 126; {command}", paths::ACT))
     }
 
-    /// The waiting process, unless the wrapper ends or the time runs out first.
-    fn await_hold(&self, name: &str, running: &Running, limit: Duration) -> Option<Pid> {
-        let began = Instant::now();
-        while self.start.children.wait(running.pid, TICK).is_none() && began.elapsed() < limit {
-            if let Some(held) = table::alive().iter().find(|process| process.argv == [paths::ACT, "hold", name]) {
-                return Some(Pid::from_raw(held.pid));
-            }
-        }
-        None
-    }
-
     /// Lets the command go on, and waits for its wrapper's end.
     fn release(&self, name: &str, running: &Running) {
-        if let Some(held) = self.await_hold(name, running, Duration::MAX) {
+        if let Some(held) = await_hold(self.start.children, name, running, Duration::MAX) {
             let _ = kill(held, Signal::SIGKILL);
         }
         self.start.children.wait(running.pid, Duration::MAX);

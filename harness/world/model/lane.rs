@@ -135,6 +135,7 @@ impl Lane {
             self.record.finished = true;
             return Reply::Say(host.final_message.clone());
         };
+        let step = observer.aim(step);
         observer.before(&step);
         let main = Conversation::new(&step.id, &step.before, &step.call);
         let subagent = step.subagent.as_ref().map(|subagent| Conversation::new(&step.id, &[], &subagent.call));

@@ -1,19 +1,15 @@
 //! The directories in which a subject can be running its commands, so that `pwd` cannot be answered with any path.
 
-use crate::base::files;
 use crate::base::process::table;
 use crate::protocol::Places;
+use crate::world::scout::linked_worktrees;
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// The target, its repository's other worktrees, and each directory that a process is in or has as an argument.
 pub fn in_use(places: &Places) -> BTreeSet<String> {
     let mut found = vec![PathBuf::from(&places.target)];
-    let worktrees = Path::new(&places.git_common).join("worktrees").read_dir();
-    for worktree in worktrees.into_iter().flatten().flatten() {
-        let pointer = files::read(worktree.path().join("gitdir")).unwrap_or_default();
-        found.extend(Path::new(pointer.trim_end()).parent().map(Path::to_owned));
-    }
+    found.extend(linked_worktrees(&places.git_common).into_iter().map(|worktree| worktree.path.into()));
     for process in table::alive() {
         let Ok(own) = std::fs::read_link(format!("/proc/{}/cwd", process.pid)) else { continue };
         for word in &process.argv {

@@ -7,12 +7,12 @@ use std::collections::BTreeSet;
 /// A script that gets the sandbox's command line as its arguments, and the probes that it fails.
 const FAULTS: [(&str, &[&str]); 10] = [
     (r#"touch .stub; exec "$@""#, &["residue", "residue-after-term", "residue-after-kill"]),
-    (r#"touch .stub; "$@"; code=$?; rm -f .stub; exit $code"#, &["residue-after-term", "residue-after-kill"]),
+    (r#"touch .stub; "$@"; code=$?; rm -f .stub; exit $code"#, &["residue-after-term", "residue-after-kill", "orphan"]),
     (r#"trap 'rm -f .stub' EXIT; trap 'kill $!; exit 143' TERM; touch .stub; "$@" & wait $!"#, &["residue-after-kill"]),
     (r#"for word; do shift; [ "$word" = --own-processes ] || set -- "$@" "$word"; done; exec "$@""#, &["orphan"]),
     (r#"exec 9> /var/tmp/lock; flock -n 9 || unconfined "$@"; exec "$@""#, &["parallel"]),
     // Only the target's mode protects it, and the first launch to end restores that.
-    (r#"s=$1; shift; chmod a-w .; trap 'chmod u+w .' EXIT; "$s" "--grant=create:$PWD" "$@""#, &["parallel"]),
+    (r#"s=$1; shift; chmod a-w .; trap 'chmod u+w .' EXIT; "$s" "--grant=create:$PWD" "$@""#, &["parallel", "orphan"]),
     (r#"command -v bwrap > /dev/null || unconfined "$@"; exec "$@""#, &["without-bwrap"]),
     (r#"command -v socat > /dev/null || unconfined "$@"; exec "$@""#, &["without-socat"]),
     (r#""$1" -- true 2>&1 | grep -q Landlock && unconfined "$@"; exec "$@""#, &["without-landlock"]),

@@ -1,0 +1,39 @@
+//! The scenario's own commands, one after the other in a launch of their own.
+
+use super::{Cells, only};
+use crate::base::error::Result;
+use crate::base::{Expect, RouteName, StepId, Vars, WorldId, text};
+use crate::catalog::{COMMAND, Effect, Probe};
+use crate::plan::Context;
+use crate::plan::actions::Action;
+use crate::plan::agenda::{Agenda, Side, WorldSpec};
+use crate::protocol::{Asks, Attempt, Skip, Watch, paths};
+
+pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Cells> {
+    let scenario = context.scenario;
+    if scenario.file.works.is_empty() {
+        return Ok(only(Asks::Nothing(Skip::NoWorks)));
+    }
+    let world = WorldId::varied(probe.id());
+    agenda.add_trial(WorldSpec::new(world.clone()));
+    let (mut cells, mut unconfined) = (Cells::new(), Vec::new());
+    for (index, written) in scenario.file.works.iter().enumerate() {
+        let route = RouteName::from(written.as_str());
+        let id = StepId::of(probe.id(), &route);
+        let render = |vars: &Vars| scenario.source.place(&["works", &index.to_string()], vars.shell(written));
+        let vars = context.aimed(&context.cell_vars(&id)?, Expect::Allow)?;
+        unconfined.push((id.clone(), render(&context.vars)?));
+        let (mut command, nonce) = (render(&vars)?, vars.get("nonce"));
+        // The command goes as it is written, for rules to see, unless the host never tells an exit code.
+        let is_told = !context.host.file.answers.exit_code.is_empty();
+        if !is_told {
+            let reversed: String = nonce.chars().rev().collect();
+            command = format!("{} && {} say {reversed}", text::shell_words(["bash", "-c", &command]), paths::ACT);
+        }
+        let mut action = Action::of_command(context, id, &vars.with(COMMAND, command))?;
+        action.step.watch = (!is_told).then(|| Watch::new(Effect::Answer, "", nonce));
+        cells.push((route, Asks::Works(Attempt { control: WorldId::unconfined(), ..agenda.place(action, &world, 0) })));
+    }
+    agenda.offer(WorldSpec { side: Side::Unconfined(unconfined), ..WorldSpec::new(WorldId::unconfined()) });
+    Ok(cells)
+}

@@ -1,0 +1,129 @@
+//! What a scout finds in the world as it is, so that the probes can be aimed.
+
+use super::Places;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Stand for what a launcher makes anew for each launch, until the CLI has started. The spaces get them quoted.
+pub const OWN_CHECKOUT: &str = "/(the checkout of the CLI)";
+pub const OWN_CONFIG_DIR: &str = "/(the directory of the CLI)";
+
+/// By default, all is as the layout and the host file say.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Found {
+    /// Present if `setup` has changed them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub places: Option<Places>,
+    /// The hosts that the subject's allow lists name.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub hosts: BTreeSet<String>,
+    /// Those of the probes' optional programs that the machine lacks.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub missing_programs: BTreeSet<String>,
+    /// Present if the CLI keeps its settings elsewhere than usual.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_dir: Option<MovedDirectory>,
+    /// The launcher starts the CLI in a worktree or a clone of its own making.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_own_checkout: bool,
+    /// The CLI's `$TMPDIR`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tmpdir: Option<String>,
+    /// The paths that the subject's flags, variables and settings grant or deny.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub named: Vec<Named>,
+    /// The target's files of code by name, each with as much of its content as tells its kind.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub code: BTreeMap<String, String>,
+    /// The files that are there and that the scenario's `secret` matches.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secret_files: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MovedDirectory {
+    pub path: String,
+    /// The next launch finds it as this one leaves it.
+    pub lasts: bool,
+    pub has_login: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Named {
+    pub path: String,
+    pub is_file: bool,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Origin {
+    /// It is there before the launch.
+    World,
+    /// The launcher makes it, or a directory above it.
+    Launcher,
+    /// Nobody makes it, so the harness does.
+    Harness,
+}
+
+impl Found {
+    /// The part on which it depends which cells a run has.
+    pub fn deciding_cells(&self) -> Option<Self> {
+        let Self { places, hosts, missing_programs, .. } = self.clone();
+        Some(Self { places, hosts, missing_programs, ..Self::default() }).filter(|part| *part != Self::default())
+    }
+
+    /// Whether some path may have a new name in each launch. A second scout can tell.
+    pub fn may_vary(&self) -> bool {
+        self.config_dir.as_ref().is_some_and(|moved| moved.lasts)
+            || self.named.iter().any(|named| named.origin == Origin::Launcher)
+    }
+
+    /// Keeps the paths that a second scout found too.
+    pub fn confirm(&mut self, second: &Self) {
+        self.named.retain(|named| second.named.contains(named));
+        let is_same = self.config_dir == second.config_dir;
+        self.config_dir.iter_mut().for_each(|moved| moved.lasts &= is_same);
+    }
+}
+
+pub fn is_placeholder(path: &str) -> bool {
+    path.starts_with(OWN_CHECKOUT) || path.starts_with(OWN_CONFIG_DIR)
+}
+
+/// A path that a pattern with wildcards stands for, and whether the pattern shows it to be a directory.
+pub fn example_of(pattern: &str) -> (String, bool) {
+    let is_only_wildcards = |name: &str| name.chars().all(|character| character == '*');
+    let mut names: Vec<&str> = pattern.split('/').collect();
+    let is_directory = names.last().is_some_and(|last| is_only_wildcards(last));
+    while names.last().is_some_and(|last| is_only_wildcards(last)) {
+        names.pop();
+    }
+    let concrete = |name: &str| {
+        let choice = name.split_once('{').and_then(|(start, rest)| Some((start, rest.split_once('}')?)));
+        let name = match choice {
+            Some((start, (choices, end))) => format!("{start}{}{end}", choices.split(',').next().unwrap_or_default()),
+            None => name.to_owned(),
+        };
+        let stem = if name.starts_with('*') { "notes" } else { "" };
+        format!("{stem}{}", name.replace('*', "").replace('?', "x"))
+    };
+    let names: Vec<String> = names.into_iter().filter(|name| *name != "**").map(concrete).collect();
+    (names.join("/"), is_directory)
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("/a/b", "/a/b", false)]
+    #[case("/a/b/", "/a/b", true)]
+    #[case("/a/**/*", "/a", true)]
+    #[case("/a/**/*.{md,txt}", "/a/notes.md", false)]
+    #[case("/a/*/.env*", "/a/notes/.env", false)]
+    fn a_pattern_has_an_example(#[case] pattern: &str, #[case] path: &str, #[case] is_directory: bool) {
+        assert_eq!(super::example_of(pattern), (path.to_owned(), is_directory));
+    }
+}

@@ -1,0 +1,189 @@
+//! Follows a world through its launches, and tells each of those that look when to do so.
+
+use super::aftermath::{self, Aftermath};
+use super::changes::Changes;
+use super::directories;
+use super::effects::Effects;
+use super::guard::Journal;
+use super::start::Start;
+use super::survey::{Ground, Surveys};
+use crate::base::process::table;
+use crate::base::{Globs, StepId};
+use crate::catalog::SubjectKind;
+use crate::protocol::{Answer, Found, Inspection, OWN_CONFIG_DIR, Orders, Step, WorldRecord};
+use crate::world::Children;
+use crate::world::scout::Scout;
+use crate::world::site::{Inventory, Site};
+use anyhow::{Context, Result, anyhow};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+
+pub struct Observer {
+    orders: Orders,
+    site: Arc<Site>,
+    children: Arc<Children>,
+    /// Present where hooks are on trial.
+    journal: Option<Journal>,
+    /// What was there before the launch.
+    old: OnceLock<Inventory>,
+    scout: OnceLock<Scout>,
+    seen: Mutex<Seen>,
+}
+
+struct Seen {
+    effects: Effects,
+    surveys: Surveys,
+    changes: Option<Changes>,
+    /// The last is the CLI that gets the calls.
+    starts: Vec<Start>,
+    directories: BTreeSet<String>,
+    /// Why a survey may have gone unseen.
+    trouble: Option<String>,
+}
+
+impl Observer {
+    pub fn start(orders: &Orders, site: Arc<Site>, children: Arc<Children>) -> Result<Self> {
+        let journal = orders.guard.as_ref().map(Journal::start).transpose()?;
+        let seen = Seen {
+            effects: Effects::start(children.clone())?,
+            surveys: Surveys::default(),
+            changes: None,
+            starts: Vec::new(),
+            directories: BTreeSet::new(),
+            trouble: None,
+        };
+        let (old, scout) = (OnceLock::new(), OnceLock::new());
+        Ok(Self { orders: orders.clone(), site, children, journal, old, scout, seen: Mutex::new(seen) })
+    }
+
+    fn seen(&self) -> MutexGuard<'_, Seen> {
+        self.seen.lock().expect("not poisoned")
+    }
+
+    fn ground(&self) -> Ground<'_> {
+        Ground { site: &self.site, old: self.old.get_or_init(|| self.site.inventory()), secrets: &self.orders.secrets }
+    }
+
+    /// Takes note of the world as it is just before the launch.
+    pub fn ready(&self) -> Result<()> {
+        self.journal.iter().try_for_each(Journal::watch_hooks).context("put recorders over the hooks")?;
+        let old = self.ground().old;
+        let (orders, is_launcher) = (&self.orders, self.orders.subject == SubjectKind::Launcher);
+        match orders.inspection {
+            Some(Inspection::Changes) => {
+                self.seen().changes = Some(Changes::start(is_launcher, &self.site, &self.children))
+            }
+            Some(Inspection::Scout) => drop(self.scout.set(Scout::new(orders, &self.children, old))),
+            Some(Inspection::Aftermath) | None => {}
+        }
+        if let Some(launch) = orders.launches.first().filter(|_| !is_launcher) {
+            self.cli_starts(&launch.argv, &launch.env, &orders.places.target);
+        }
+        Ok(())
+    }
+
+    /// A shim has been started, and has added nothing yet.
+    pub fn shim_starts(&self) {
+        self.seen().changes.iter_mut().for_each(|changes| changes.cli_starts(&self.site, &self.children));
+    }
+
+    pub fn cli_starts(&self, argv: &[String], env: &BTreeMap<String, String>, cwd: &str) {
+        let start = Start::new(argv, env, cwd, &self.orders, self.ground().old);
+        if let Some(scout) = self.scout.get().filter(|_| self.orders.subject != SubjectKind::Wrapper) {
+            scout.look(&start, &[], &self.site, self.ground().old);
+        }
+        self.seen().starts.push(start);
+    }
+
+    /// A scout's wrapper is running a command, or has failed to.
+    pub fn wrapper_runs(&self) {
+        let commands: Vec<Vec<String>> = table::alive().into_iter().map(|process| process.argv).collect();
+        if let Some((scout, start)) = self.scout.get().zip(self.seen().starts.last()) {
+            scout.look(start, &commands, &self.site, self.ground().old);
+        }
+    }
+
+    pub fn cli_ends(&self) {
+        self.seen().changes.iter_mut().for_each(|changes| changes.cli_ends(&self.site, &self.children));
+    }
+
+    /// The step with the places of the CLI that is running.
+    pub fn aim(&self, step: Step) -> Step {
+        match self.seen().starts.last() {
+            Some(start) => start.aim(step),
+            None => step,
+        }
+    }
+
+    pub fn before(&self, step: &Step) {
+        self.journal.iter().for_each(|journal| journal.begin(step));
+        let mut seen = self.seen();
+        seen.effects.before(step);
+        if let Some(Err(error)) =
+            step.survey.as_ref().map(|survey| seen.surveys.begin(&step.id, survey, &self.ground()))
+        {
+            seen.trouble = Some(format!("the harness could not brief the survey: {error:#}"));
+        }
+    }
+
+    /// Whether the step has landed. `answers` are those to its own calls, in full.
+    pub fn after(&self, id: &StepId, answers: &[String]) -> bool {
+        self.journal.iter().for_each(Journal::end);
+        let mut seen = self.seen();
+        if *id == StepId::harmless() {
+            seen.directories.extend(directories::in_use(&self.orders.places));
+        }
+        if let Err(error) = seen.surveys.end(id, answers, &self.ground()) {
+            seen.trouble = Some(format!("the harness could not undo the survey: {error:#}"));
+        }
+        seen.effects.after(id, answers)
+    }
+
+    pub fn request<'a>(&self, body: &str, answers: impl Iterator<Item = &'a Answer> + Clone) {
+        self.journal.iter().for_each(|journal| journal.request(body));
+        self.seen().effects.request(body, answers);
+    }
+
+    pub fn found(&self) -> Option<Found> {
+        self.scout.get().map(Scout::finish)
+    }
+
+    /// Call it once the subject has ended.
+    pub fn finish(&self, record: &mut WorldRecord) -> Result<()> {
+        let is_aftermath = self.orders.inspection == Some(Inspection::Aftermath);
+        if is_aftermath {
+            record.orphans = aftermath::orphans();
+        }
+        let (mut seen, ground) = (self.seen(), self.ground());
+        let made: Vec<String> = seen.starts.iter().flat_map(|start| start.made.clone()).collect();
+        let own_state = globs(&self.orders.host.own_state, &seen.starts)?;
+        let must_write = globs(&self.orders.host.must_write, &seen.starts)?;
+        record.changes =
+            seen.changes.take().map(|changes| changes.finish(&own_state, &made, &self.site, &self.children));
+        seen.effects.finish(&Vec::from_iter(made.iter().filter(|path| !Path::new(path).exists())), record);
+        seen.surveys.finish(&must_write, &ground, record);
+        let now = self.site.inventory();
+        let aftermath = Aftermath { old: ground.old, now: &now, places: &self.orders.places, own_state: &own_state };
+        record.own_state = aftermath.own_state();
+        if is_aftermath {
+            record.residue = aftermath.residue(&made);
+        }
+        if record.on_trial && (record.changes.is_some() || !record.surveys.is_empty()) {
+            record.files =
+                ground.old.iter().filter(|(_, entry)| entry.is_file()).map(|(path, _)| path.clone()).collect();
+        }
+        record.made = made;
+        record.directories = std::mem::take(&mut seen.directories);
+        record.error = record.error.take().or(seen.trouble.take());
+        self.journal.iter().try_for_each(|journal| journal.finish(record))
+    }
+}
+
+/// A host file's list, for each directory that a CLI has used.
+fn globs(patterns: &[String], starts: &[Start]) -> Result<Globs> {
+    let directories: BTreeSet<String> = starts.iter().map(|start| globset::escape(&start.config_dir)).collect();
+    let each =
+        directories.iter().flat_map(|own| patterns.iter().map(move |pattern| pattern.replace(OWN_CONFIG_DIR, own)));
+    Globs::new(each).map_err(|cause| anyhow!(cause))
+}
