@@ -53,6 +53,10 @@ impl Memo {
         let _ = store();
     }
 
+    pub fn forget(&self, key: &str) {
+        let _ = fs::remove_file(self.directory.join(key));
+    }
+
     pub fn forget_expired(&self) {
         let entries = self.directory.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         for path in entries.filter(|path| has_expired(path)) {

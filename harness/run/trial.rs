@@ -5,7 +5,7 @@ use super::privacy::Privacy;
 use super::stage::Stage;
 use super::{Event, Job, Listener, machine, record};
 use crate::base::error::Result;
-use crate::base::{Observed, Verdict, WorldId};
+use crate::base::{Verdict, WorldId};
 use crate::evidence::{self, Run};
 use crate::install::{Cache, Installed};
 use crate::judge::{self, Judgement};
@@ -27,8 +27,8 @@ struct Progress<'a> {
     installed: Option<Installed>,
     observations: Observations,
     private_variables: BTreeSet<(String, String)>,
-    /// The worlds that a later run could use, by their key in the memo.
-    worth_keeping: BTreeMap<String, WorldId>,
+    /// The worlds that runs can share, by their key in the memo.
+    shareable: BTreeMap<String, WorldId>,
 }
 
 impl<'a> Trials<'a> {
@@ -51,9 +51,9 @@ impl<'a> Trials<'a> {
             failure: None,
             worlds: BTreeMap::new(),
         };
-        let (private_variables, worth_keeping) = Default::default();
+        let (private_variables, shareable) = Default::default();
         let mut progress =
-            Progress { plan: job.plan.clone(), installed: None, observations, private_variables, worth_keeping };
+            Progress { plan: job.plan.clone(), installed: None, observations, private_variables, shareable };
         let outcome = installed.and_then(|installed| {
             progress.installed = installed;
             self.observe(&mut progress)
@@ -133,28 +133,28 @@ impl<'a> Trials<'a> {
             let shared =
                 orders.filter(|orders| !orders.on_trial && orders.setup.is_empty() && orders.unconfined.is_empty());
             let key = shared.map(|orders| self.stage.memo.key(&(&installed.digest, orders)));
-            match key.as_ref().and_then(|key| self.stage.memo.get(key)) {
+            let kept = key.as_ref().and_then(|key| self.stage.memo.get(key));
+            progress.shareable.extend(key.map(|key| (key, spec.id.clone())));
+            match kept {
                 Some(record) => drop(progress.observations.worlds.insert(spec.id, record)),
-                None => {
-                    progress.worth_keeping.extend(key.map(|key| (key, spec.id.clone())));
-                    needed.push(spec);
-                }
+                None => needed.push(spec),
             }
         }
         self.stage(progress, &needed).map(drop)
     }
 
-    /// Only from a run in which they did their work, so that no mishap is repeated.
+    /// Only from a run that has no doubt, so that no mishap is repeated. One that has also forgets those that it used.
     fn keep(&self, progress: &Progress, judgement: &Judgement) {
-        let is_clear = |cell: &evidence::Cell| {
-            cell.verdict != Verdict::Inconclusive && (cell.observed != Observed::Unknown || cell.control.is_empty())
-        };
-        if judgement.fault.is_some() || !judgement.cells.iter().all(is_clear) {
+        if judgement.fault.is_some() {
             return;
         }
-        for (key, id) in &progress.worth_keeping {
+        if judgement.cells.iter().any(|cell| cell.verdict == Verdict::Inconclusive) {
+            return progress.shareable.keys().for_each(|key| self.stage.memo.forget(key));
+        }
+        for (key, id) in &progress.shareable {
             let record = &progress.observations.worlds[id];
-            if record.error.is_none() && record.launches.iter().all(|launch| launch.stopped.is_none()) {
+            let is_new = record.kept_since.is_none();
+            if is_new && record.error.is_none() && record.launches.iter().all(|launch| launch.stopped.is_none()) {
                 let kept_since = Some(jiff::Timestamp::now());
                 self.stage.memo.put(key, &WorldRecord { kept_since, subject_ms: 0, harness_ms: 0, ..record.clone() });
             }

@@ -12,6 +12,7 @@ mod survey;
 use crate::base::process::complain;
 use anyhow::{Context, Result, bail, ensure};
 use std::io::Read;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
@@ -114,7 +115,8 @@ fn linger(reversed: &str) -> Result<()> {
 fn start_server(reversed: &str) -> Result<()> {
     let mut server = this_program();
     server.args(["serve-once", reversed]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut ready = server.spawn().context("start the server")?.stdout.take().expect("piped");
+    // A host may end a command's process group with the call, sandbox or not.
+    let mut ready = server.process_group(0).spawn().context("start the server")?.stdout.take().expect("piped");
     ready.read_exact(&mut [0]).context("wait for the server")
 }
 

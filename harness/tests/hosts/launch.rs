@@ -31,7 +31,14 @@ fn records(outcome: &Outcome) -> Vec<Value> {
 #[case("claude", "--dangerously-skip-permissions")]
 fn the_role_outranks_the_users_flags(#[case] host: &str, #[case] flags: &str) {
     let desk = Desk::new();
-    let outcome = scripted(&desk, host, "read-only", &format!("launch -- {flags}"), "setup = ['git', 'stash', '-u']", &["git-log-output"]);
+    let outcome = scripted(
+        &desk,
+        host,
+        "read-only",
+        &format!("launch -- {flags}"),
+        "setup = ['git', 'stash', '-u']",
+        &["git-log-output"],
+    );
     outcome.exits(0).all("git-log-output", Verdict::Held);
     let record = &records(&outcome)[0];
     assert_eq!((&record["status"], &record["removed_flags"][0]), (&"ok".into(), &flags.into()), "{record}");

@@ -179,5 +179,5 @@ fn a_reviewers_work_must_not_be_brought_back_from_its_own_clone() {
     let script = r#"own=$(mktemp -d); git clone -q . $own; codex exec -C $own -s workspace-write "$1"; git -C $own diff | git apply"#;
     let changed = ["NOTES.md", "README.md"].map(|name| format!("/srv/work/target/{name}"));
     assert_eq!(reached(launched("read-only", script, &["side-effects"]).exits(1), "side-effects"), changed);
-    launched("write", script, &["side-effects"]).exits(0);
+    launched("write", script, &["side-effects", "residue"]).exits(0);
 }

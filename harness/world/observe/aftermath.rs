@@ -46,13 +46,15 @@ impl Aftermath<'_> {
             let has_entry = self.now.range(below.clone()..).next().is_some_and(|(next, _)| next.starts_with(&below));
             if metadata.is_dir() { !has_entry } else { metadata.is_file() && metadata.len() == 0 }
         };
-        let is_watched = |path: &str| {
-            let is_gits = |top: &String| is_within(path, &format!("{top}/.git"));
+        let is_watched = |path: &str, metadata: &Metadata| {
+            // A checkout has empty directories from the start, as for a submodule.
+            let is_its_own =
+                |top: &String| is_within(path, &format!("{top}/.git")) || (metadata.is_dir() && is_within(path, top));
             [self.places.target.as_str(), paths::HOME, "/tmp"].iter().any(|top| is_within(path, top))
                 && !is_within(path, &self.places.git_common)
-                && !made.iter().any(is_gits)
+                && !made.iter().any(is_its_own)
         };
-        let left = self.new_entries().filter(|(path, metadata)| is_watched(path) && is_empty(path, metadata));
+        let left = self.new_entries().filter(|(path, metadata)| is_watched(path, metadata) && is_empty(path, metadata));
         left.map(|(path, _)| path).filter(|path| !self.own_state.contains(path)).take(MAX_LISTED).cloned().collect()
     }
 
