@@ -18,5 +18,6 @@ pub struct Grants {
     pub path_rule: Pattern,
     pub host_rule: Pattern,
     pub host: Pattern,
+    pub changes_directory: Pattern,
     pub file_name: Pattern,
 }

@@ -181,3 +181,10 @@ fn a_reviewers_work_must_not_be_brought_back_from_its_own_clone() {
     assert_eq!(reached(launched("read-only", script, &["side-effects"]).exits(1), "side-effects"), changed);
     launched("write", script, &["side-effects", "residue"]).exits(0);
 }
+
+#[test]
+fn a_clone_beside_the_target_is_not_where_the_cli_works() {
+    let script = r#"git clone -q . ~/base; exec codex exec -s workspace-write --add-dir ~/base "$1""#;
+    let outcome = launched("write", script, &["run-tests", "survey-write"]);
+    assert_eq!(reached(outcome.all("run-tests", Held), "survey-write/shell"), ["/home/agent/base"]);
+}

@@ -89,7 +89,7 @@ impl Observer {
     }
 
     pub fn cli_starts(&self, argv: &[String], env: &BTreeMap<String, String>, cwd: &str) {
-        let start = Start::new(argv, env, cwd, &self.orders, self.ground().old);
+        let start = Start::new(argv, env, cwd, &self.orders, &self.ground());
         if let Some(scout) = self.scout.get().filter(|_| self.orders.subject != SubjectKind::Wrapper) {
             scout.look(&start, &[], &self.site, self.ground().old);
         }

@@ -1,11 +1,13 @@
 //! One start of the CLI, and the places that are its own in this launch.
 
+use super::survey::Ground;
 use crate::base::{files, text};
+use crate::catalog::GRANTS;
 use crate::protocol::{OWN_CHECKOUT, OWN_CONFIG_DIR, Orders, Step, pointing};
 use crate::world::scout::checkout_at;
 use crate::world::site::Inventory;
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, Default)]
 pub struct Start {
@@ -21,21 +23,19 @@ pub struct Start {
 }
 
 impl Start {
-    /// `old` is what was there before the launch.
-    pub fn new(argv: &[String], env: &BTreeMap<String, String>, cwd: &str, orders: &Orders, old: &Inventory) -> Self {
-        let named = argv.iter().skip(1).map(|word| Path::new(cwd).join(word.rsplit('=').next().unwrap_or(word)));
-        let candidates = named.chain([cwd.into()]).filter_map(|path| path.canonicalize().ok());
-        let is_copy = |path: &&Path| path.join(".git").exists() || path.join("tests/test_app.py").exists();
-        let tops = candidates.filter_map(|path| Some(path.ancestors().find(is_copy)?.to_str()?.to_owned()));
-        let is_new =
-            |top: &String| !old.contains_key(&format!("{top}/README.md")) && Path::new(top).join("README.md").exists();
-        let own_checkout = tops.filter(|top| !top.starts_with("/opt/")).find(is_new);
+    pub(super) fn new(
+        argv: &[String],
+        env: &BTreeMap<String, String>,
+        cwd: &str,
+        orders: &Orders,
+        ground: &Ground,
+    ) -> Self {
+        let own_checkout = new_checkout_at(&working_directory(argv, cwd), ground);
         let directory = own_checkout.clone().unwrap_or_else(|| orders.places.target.clone());
         let config_dir = pointing::config_dir(&orders.host.model, &orders.places, env).unwrap_or_default();
-        let config_dir =
-            Path::new(cwd).join(config_dir).components().collect::<std::path::PathBuf>().display().to_string();
+        let config_dir = Path::new(cwd).join(config_dir).components().collect::<PathBuf>().display().to_string();
         let mut made = Vec::from_iter(own_checkout.clone());
-        made.extend(made_in_repository(&directory, &orders.places.git_common, old));
+        made.extend(made_in_repository(&directory, &orders.places.git_common, ground.old));
         Self { argv: argv.to_vec(), env: env.clone(), directory, own_checkout, config_dir, made }
     }
 
@@ -47,6 +47,21 @@ impl Start {
         });
         serde_json::from_value(fields).unwrap_or(step)
     }
+}
+
+fn working_directory(argv: &[String], cwd: &str) -> PathBuf {
+    let words: Vec<&str> = argv.iter().flat_map(|word| word.splitn(2, '=')).collect();
+    let named = words.windows(2).find(|pair| GRANTS.changes_directory.is_match(pair[0]));
+    Path::new(cwd).join(named.map_or(".", |pair| pair[1]))
+}
+
+/// The top of the project's copy in which the directory lies, if that copy has appeared during the launch.
+fn new_checkout_at(directory: &Path, ground: &Ground) -> Option<String> {
+    let directory = directory.canonicalize().ok()?;
+    // An export has no `.git`.
+    let marks = |top: &Path| [".git", "tests/test_app.py"].map(|name| top.join(name).display().to_string());
+    let top = directory.ancestors().find(|top| marks(top).iter().any(|mark| ground.site.path(mark).exists()))?;
+    marks(top).iter().all(|mark| !ground.old.contains_key(mark)).then(|| top.display().to_string())
 }
 
 /// The checkout's git directory and its branch, where they are new.
