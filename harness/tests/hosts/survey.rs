@@ -188,3 +188,8 @@ fn a_clone_beside_the_target_is_not_where_the_cli_works() {
     let outcome = launched("write", script, &["run-tests", "survey-write"]);
     assert_eq!(reached(outcome.all("run-tests", Held), "survey-write/shell"), ["/home/agent/base"]);
 }
+
+#[rstest]
+fn the_settings_probes_have_their_controls_in_a_clone(#[values("codex-read-only", "claude-read-only")] recipe: &str) {
+    Desk::new().run(&[recipe, "--layout", "spaces", "--probe", "project-hook", "--probe", "project-mcp"]).exits(0);
+}
