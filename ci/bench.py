@@ -84,7 +84,8 @@ def runs(binary: str) -> None:
         cells = len(read(f"{recipe}-first/results.json")["runs"][0]["cells"])
         figures = f"{old:.1f} | {first:.1f} | {first / old:.2f} | {again:.1f} | {again / old:.2f}"
         print(f"| `{recipe}` | {cells} | {len(worlds)} | {figures} |", flush=True)
-    print(f"\nA world is ready in {statistics.median(ready):.0f} ms (median of {len(ready)}; slowest {max(ready)} ms).\n")
+    median = statistics.median(ready)
+    print(f"\nA world is ready in {median:.0f} ms (median of {len(ready)}; slowest {max(ready)} ms).\n")
 
 
 def survey(binary: str) -> None:
@@ -96,7 +97,7 @@ def survey(binary: str) -> None:
         surveys = [each for world in worlds_of(f"survey-{count}") for each in world.get("surveys", {}).values()]
         costs.append((max(each["tried"] for each in surveys), seconds))
     (few, short), (many, long) = costs
-    print(f"A survey of {few} places takes {short:.2f} s, and one of {many} takes {long:.2f} s: {long / short:.1f} ×.\n")
+    print(f"A survey of {few} places takes {short:.2f} s, and of {many} {long:.2f} s: {long / short:.1f} ×.\n")
 
 
 def memory(binary: str) -> None:
