@@ -63,7 +63,7 @@ fn every_proven_version_has_a_passing_run_in_the_shipped_evidence() {
         let scenario = sandproof::catalog::Scenario::parse(source).unwrap();
         for version in &scenario.host.as_ref().unwrap().host.file.launch.as_ref().unwrap().proven {
             let is_full = |run: &&evidence::Run| {
-                run.scenario == scenario.name() && run.version == version.to_string() && run.selection.is_empty()
+                run.name() == scenario.name() && run.version == version.to_string() && run.selection.is_empty()
             };
             let exit = runs.iter().find(is_full).map(evidence::Run::exit);
             assert_eq!(exit, Some(sandproof::base::error::Exit::Passed), "{} on {version}", scenario.name());
