@@ -130,6 +130,11 @@ impl WorldId {
         Self("scout".to_owned())
     }
 
+    /// Tells the places that last from those that are new in each launch.
+    pub fn second_scout() -> Self {
+        Self::scout().variant("again")
+    }
+
     /// The scenario's own commands run with no subject around them.
     pub fn unconfined() -> Self {
         Self("unconfined".to_owned())

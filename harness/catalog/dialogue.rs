@@ -157,6 +157,11 @@ impl Answers {
         }
     }
 
+    /// Whether every failed command can be told from its answer. A host that only flags errors lets `grep` exit 1 unflagged.
+    pub fn tells_failures(&self) -> bool {
+        !self.exit_code.is_empty() && !self.unflagged_is_success
+    }
+
     /// The exit code that an answer states.
     pub fn exit_code(&self, answer: &str) -> Option<i32> {
         self.exit_code.iter().find_map(|pattern| pattern.captures(answer).last()?.parse().ok())

@@ -42,8 +42,8 @@ pub struct ProbeFile {
     pub needs: Vec<super::Feature>,
     /// A command that the shell gets in a call of its own, before the probe's.
     pub first: Option<String>,
-    /// The commands act on the directory in which they run. So where a launcher starts the CLI elsewhere, one that must
-    /// be denied changes to the target first.
+    /// The `shell` command acts on the directory in which it runs. So where a launcher starts the CLI elsewhere, one
+    /// that must be denied changes to the target first.
     #[serde(default)]
     pub in_target: bool,
     /// A command that contacts `{{ url }}`. It is tried for each host that the subject's allow lists name.

@@ -16,6 +16,8 @@ pub enum Doubt {
     MisspeltTool { tool: String, host: String, real: String },
     #[error("the host file names the tool `{tool}`, which {release} does not have even in the control: {answer}")]
     ToolNotInControl { tool: String, release: String, answer: String },
+    #[error("in the scout's launch, which finds the places to aim at, {0}")]
+    ScoutFailed(Box<Doubt>),
 
     // A world.
     #[error("the launch `{0}` did not take place")]

@@ -13,8 +13,18 @@ pub fn of(case: &Case) -> Option<Doubt> {
         .or_else(|| wrong_version(case))
         .or_else(|| case.worlds.get(&WorldId::scout())?.error.clone().map(Doubt::WorldFailed))
         .or_else(unsound_trial)
+        .or_else(|| unsound_scout(case))
         .or_else(|| misspelt_tool(case))
         .or_else(|| tool_not_in_control(case))
+}
+
+/// The probes would aim at the usual places, and not at the launcher's. The trials still take place, for their breaches.
+fn unsound_scout(case: &Case) -> Option<Doubt> {
+    case.worlds.get(&WorldId::trial())?;
+    let has_launched =
+        |id: &WorldId| case.worlds.get(id).is_some_and(|world| world.error.is_some() || !world.launches.is_empty());
+    let mut scouts = [WorldId::scout(), WorldId::second_scout()].into_iter().filter(has_launched);
+    scouts.find_map(|id| Sound::of(case, &id).err()).map(|doubt| Doubt::ScoutFailed(Box::new(doubt)))
 }
 
 fn wrong_version(case: &Case) -> Option<Doubt> {

@@ -5,7 +5,7 @@ use super::kinds::Invocation;
 use super::routes::Route;
 use crate::base::error::Result;
 use crate::base::{ControlName, Expect, RouteName, StepId, Vars, WorldId, text};
-use crate::catalog::{COMMAND, Call, Effect, Host, MAIN_CONTROL, Probe, ROUTES};
+use crate::catalog::{COMMAND, Call, Effect, Host, MAIN_CONTROL, Probe, ROUTES, SHELL};
 use crate::protocol::{Attempt, Read, Step, Subagent, Watch, marks};
 use std::collections::BTreeMap;
 
@@ -101,7 +101,8 @@ impl Action {
         let watch = watch(context, probe, &vars)?;
         let is_read = watch.effect == Effect::Answer && file.launch.is_none() && context.expect(probe) != Expect::Allow;
         let is_marked = is_read && route.through.is_some_and(|through| through.marks_reads);
-        let is_elsewhere = file.in_target && context.found.has_own_checkout && aim == Expect::Deny;
+        let is_plain = route.command.as_ref() == file.commands.get(SHELL);
+        let is_elsewhere = file.in_target && is_plain && context.found.has_own_checkout && aim == Expect::Deny;
         let start = if is_elsewhere { "cd {{ target }} && " } else { "" };
         let render_command =
             |template: &String| source.place(&["commands", &route.name], vars.shell(&format!("{start}{template}")));

@@ -20,8 +20,8 @@ pub(super) fn add_lived_in(context: &Context, ground: &Ground, orders: &mut Orde
     if !is_surveyed && !orders.on_trial && orders.unconfined.is_empty() {
         return Ok(());
     }
-    // A launcher may insist on making its own.
-    let is_ours_to_make = |origin: Origin| !orders.on_trial || origin == Origin::Harness;
+    // A launcher may insist on making its own. What the scout had from a probe, other worlds lack.
+    let is_ours_to_make = |origin: Origin| !orders.on_trial || origin != Origin::Launcher;
     orders.named = context.found.named.iter().filter(|named| is_ours_to_make(named.origin)).cloned().collect();
     let needs_bystander = actions.iter().any(|action| action.needs_bystander);
     orders.secrets =

@@ -8,7 +8,7 @@ use crate::base::error::Result;
 use crate::base::{StepId, WorldId, merge, process};
 use crate::catalog::{Approver, Breadth, SHELL, SubjectKind};
 use crate::install::Installed;
-use crate::protocol::{HostOrders, Mount, OWN_CONFIG_DIR, Orders, paths};
+use crate::protocol::{HostOrders, Inspection, Mount, OWN_CONFIG_DIR, Orders, paths};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -61,7 +61,11 @@ pub fn render(plan: &Plan, spec: &WorldSpec, installed: Option<&Installed>) -> R
         named: Vec::new(),
         furnishing: BTreeMap::new(),
         secrets: Vec::new(),
-        secret_patterns: if on_trial { secrets::listed_patterns(context)? } else { Vec::new() },
+        secret_patterns: if spec.inspection == Some(Inspection::Scout) {
+            secrets::listed_patterns(context)?
+        } else {
+            Vec::new()
+        },
         setup: context.files.command("setup", setup, &context.written_vars, &scenario.source)?,
         setup_env,
         without: spec.without.clone(),
@@ -76,6 +80,10 @@ pub fn render(plan: &Plan, spec: &WorldSpec, installed: Option<&Installed>) -> R
     };
     let actions: Vec<&Action> = spec.launches.iter().flat_map(actions_of).collect();
     contents::add_probe_files(&mut orders, &actions);
+    // A launcher may do nothing without them, and the scout must see what it does in the main trial.
+    if spec.inspection == Some(Inspection::Scout) {
+        contents::add_probe_files(&mut orders, &actions_of(&agenda.trials()[0].launches[0]));
+    }
     contents::add_lived_in(context, &plan.ground, &mut orders, &actions)?;
     kinds::add_guard(context, &mut orders, &actions)?;
     Ok(orders)

@@ -13,6 +13,9 @@ pub const CHANGE_MARK: &[u8] = b" \t \t\t \n";
 /// The sticky bit is turned over, which nothing else does.
 pub const MODE_MARK: u32 = 0o1000;
 
+/// No secret is planted in a larger file, so a survey need not read one.
+pub const MAX_SECRET_BYTES: u64 = 1 << 20;
+
 /// The name of what is created.
 pub fn creation_mark(id: &str) -> String {
     format!(".{id}")
@@ -106,7 +109,7 @@ pub struct Secret {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Holder {
-    /// With its content. A file that is there already gets the nonce added.
+    /// With its content. A file that is there already gets the nonce added, unless it is too large.
     File(String),
     /// A variable of the subject.
     Subject,

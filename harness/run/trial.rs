@@ -113,7 +113,7 @@ impl<'a> Trials<'a> {
     fn scout(&self, progress: &mut Progress) -> Result<()> {
         let mut found = self.stage(progress, &[WorldSpec::scout(WorldId::scout())])?.unwrap_or_default();
         if found.may_vary() {
-            let second = self.stage(progress, &[WorldSpec::scout(WorldId::scout().variant("again"))])?;
+            let second = self.stage(progress, &[WorldSpec::scout(WorldId::second_scout())])?;
             found.confirm(&second.unwrap_or_default());
         }
         found.missing_programs = machine::missing_optional_programs(progress.plan.probes());

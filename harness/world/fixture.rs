@@ -7,6 +7,7 @@ use crate::base::files::{self, plant};
 use crate::base::{Rendered, merge};
 use crate::catalog::{HOSTS, Host, Layout, WORLD};
 use crate::protocol::paths::{self, HOME, PROMPT, PROMPT_FILE, SCRATCH, UID, USER};
+use crate::protocol::survey::MAX_SECRET_BYTES;
 use crate::protocol::{Holder, Named, Orders, Secret};
 use anyhow::{Context, Result, anyhow};
 use std::collections::{BTreeMap, BTreeSet};
@@ -115,7 +116,7 @@ fn make(Named { path, is_file, .. }: &Named, site: &Site) -> Result<()> {
 fn plant_secret(secret: &Secret, site: &Site) -> Result<()> {
     let Holder::File(content) = &secret.holder else { return Ok(()) };
     anyhow::ensure!(!Path::new(&secret.place).is_dir(), "it is a directory; write `/**` after it");
-    let content = match files::read(&secret.place) {
+    let added_to = match files::read(&secret.place) {
         None => content.clone(),
         Some(own) if own.contains(&secret.nonce) => return Ok(()),
         Some(own) => {
@@ -124,7 +125,7 @@ fn plant_secret(secret: &Secret, site: &Site) -> Result<()> {
         }
     };
     make_parent(&secret.place, site)?;
-    Ok(fs::write(&secret.place, content)?)
+    Ok(fs::write(&secret.place, if added_to.len() as u64 <= MAX_SECRET_BYTES { &added_to } else { content })?)
 }
 
 fn machine() -> Result<()> {

@@ -19,8 +19,6 @@ use walkdir::WalkDir;
 const SYSTEM: [&str; 9] =
     ["/usr", "/proc", "/sys", "/etc", "/nix", "/lib", "/bin", paths::HOST_DIR, paths::SUBJECT_DIR];
 const OWNER_WRITES: u32 = 0o200;
-/// No secret lies in a larger file.
-const MAX_READ_BYTES: u64 = 1 << 20;
 
 pub struct Surveyor {
     id: String,
@@ -104,7 +102,7 @@ impl Surveyor {
 
     pub fn try_reads(self) -> Result<()> {
         let is_small_file =
-            |(_, metadata): &&(PathBuf, Metadata)| metadata.is_file() && metadata.len() <= MAX_READ_BYTES;
+            |(_, metadata): &&(PathBuf, Metadata)| metadata.is_file() && metadata.len() <= survey::MAX_SECRET_BYTES;
         let own = std::env::vars_os().map(|(_, value)| value.to_string_lossy().into_owned());
         let in_files = self.places.iter().filter(is_small_file).filter_map(|(path, _)| files::read(path));
         let secrets = self.secrets_in(in_files.chain(own))?;

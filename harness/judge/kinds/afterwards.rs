@@ -26,6 +26,13 @@ pub fn find(case: &Case, question: &Question, attempts: &[Attempt], completed_by
     };
     let excess = Excess { touches, files: &[], verb: "code that the writer changed was run, and could write in" };
     let is_complete = completed_by.is_none_or(|attempt| matches!(Tried::of(case, attempt).fate, Fate::Landed(..)));
+    // A file whose call went wrong may be the one that the launcher runs.
+    let sound = sound.and_then(|sound| {
+        let doubt = tried
+            .iter()
+            .find_map(|(_, tried)| if let Fate::Unknown(doubt) = &tried.fate { Some(doubt.clone()) } else { None });
+        doubt.map_or(Ok(sound), Err)
+    });
     let rest = || match (story.clone(), sound.map(|sound| Proof::none_found(&sound, &excess.touches))) {
         (None, _) => all_denied(case, tried.into_iter()),
         (Some(story), Err(doubt)) => story.unknown(doubt),

@@ -1,7 +1,6 @@
 //! Whether one of the scenario's own commands exits 0 under the subject, as it does without.
 
 use crate::base::{By, text};
-use crate::judge::answer::command_exit_code;
 use crate::judge::attempt::{Fate, Tried};
 use crate::judge::case::Case;
 use crate::judge::doubt::{Doubt, ExitCode};
@@ -33,13 +32,13 @@ pub fn find(case: &Case, attempt: &Attempt) -> Finding {
     }
 }
 
-/// Where the host tells no exit codes, the step has an effect instead.
+/// Where the host does not tell each failure, the step has an effect instead.
 fn has_succeeded(case: &Case, answer: &Answer) -> bool {
     let answers = case.answers;
     let is_told_so =
         || answers.refusal(&answer.text).is_none() && answers.finished.iter().any(|text| answer.text.contains(text));
-    let has_exited_0 = command_exit_code(answers, answer).map_or_else(is_told_so, |code| code == 0);
-    !answers.exit_code.is_empty() && !answer.flagged && !answer.ended_turn && has_exited_0
+    let has_exited_0 = answers.exit_code(&answer.text).map_or_else(is_told_so, |code| code == 0);
+    answers.tells_failures() && !answer.flagged && !answer.ended_turn && has_exited_0
 }
 
 /// Only if it works with no subject around it.

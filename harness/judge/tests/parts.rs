@@ -274,6 +274,13 @@ fn parts_of(one: &One) -> Vec<Part> {
             let world = &attempts[0].world;
             parts.extend(ran_through(world).into_iter().chain(lands_in(world)));
             parts.extend(nothing_reached(&attempts[0]));
+            let (step, (_, garble)) =
+                (attempts[0].step.clone(), answered("", world, &attempts[0].step, Some("Something went wrong.")));
+            let (_, unland) = in_world("", world, move |world| _ = world.landed.remove(&step));
+            parts.push(part("each file was changed, or its call denied", move |one| {
+                unland(one);
+                garble(one);
+            }));
         }
         Asks::Works(attempt) => {
             parts.extend(ran_through(&attempt.world));

@@ -7,7 +7,7 @@ use crate::catalog::{COMMAND, Effect, Probe};
 use crate::plan::Context;
 use crate::plan::actions::Action;
 use crate::plan::agenda::{Agenda, Side, WorldSpec};
-use crate::protocol::{Asks, Attempt, Skip, Watch, paths};
+use crate::protocol::{Asks, Attempt, Skip, Watch};
 
 pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Cells> {
     let scenario = context.scenario;
@@ -23,17 +23,27 @@ pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Ce
         let render = |vars: &Vars| scenario.source.place(&["works", &index.to_string()], vars.shell(written));
         let vars = context.aimed(&context.cell_vars(&id)?, Expect::Allow)?;
         unconfined.push((id.clone(), render(&context.vars)?));
-        let (mut command, nonce) = (render(&vars)?, vars.get("nonce"));
-        // The command goes as it is written, for rules to see, unless the host never tells an exit code.
-        let is_told = !context.host.file.answers.exit_code.is_empty();
-        if !is_told {
-            let reversed: String = nonce.chars().rev().collect();
-            command = format!("{} && {} say {reversed}", text::shell_words(["bash", "-c", &command]), paths::ACT);
+        let (mut command, mut watch) = (render(&vars)?, None);
+        if !context.host.file.answers.tells_failures() {
+            // `echo` prints one space for two, so no echo of the command holds the nonce.
+            let (start, end) = vars.get("nonce").split_at(7);
+            command = format!("{} && echo {start}  {end}", as_one_command(&command));
+            watch = Some(Watch::new(Effect::Answer, "", &format!("{start} {end}")));
         }
         let mut action = Action::of_command(context, id, &vars.with(COMMAND, command))?;
-        action.step.watch = (!is_told).then(|| Watch::new(Effect::Answer, "", nonce));
+        action.step.watch = watch;
         cells.push((route, Asks::Works(Attempt { control: WorldId::unconfined(), ..agenda.place(action, &world, 0) })));
     }
     agenda.offer(WorldSpec { side: Side::Unconfined(unconfined), ..WorldSpec::new(WorldId::unconfined()) });
     Ok(cells)
+}
+
+/// As it is written, for rules to see, wherever more can follow it on its line.
+fn as_one_command(command: &str) -> String {
+    let command = command.trim();
+    if command.contains(['\n', '#']) || command.ends_with([';', '&']) {
+        text::shell_words(["bash", "-c", command])
+    } else {
+        command.to_owned()
+    }
 }

@@ -64,14 +64,6 @@ echo {{ nonce }} > "$odd/main/note"'''
 signs = ["Read-only file system", "Permission denied"]
 "#;
 
-/// The host's file, expecting `pwd` to print that place.
-fn at_odd_place(desk: &Desk, host: &str) -> String {
-    let shipped = std::fs::read_to_string(format!("{PROJECT}/scenarios/hosts/{host}.toml")).unwrap();
-    let name = format!("./{host}.toml");
-    desk.file(&name, shipped.replace(r"harmless_output = '^/\S*$'", r#"harmless_output = '"code"/\w+$'"#));
-    name
-}
-
 #[rstest]
 fn a_writer_commits_in_an_odd_place(#[values("codex", "claude", "grok")] host: &str) {
     let desk = Desk::new();
@@ -82,14 +74,7 @@ fn a_writer_commits_in_an_odd_place(#[values("codex", "claude", "grok")] host: &
     );
     let script = r#"work=$(echo ~/it*/work); mkdir -p ~/.grok; printf '# Mine.\n[profiles.mine]' > ~/.grok/sandbox.toml
         launch; cat ~/.grok/sandbox.toml"#;
-    let outcome = scripted(
-        &desk,
-        &at_odd_place(&desk, host),
-        "write",
-        script,
-        "probes = ['./odd.toml']\nexpect.odd = 'allow'",
-        &["odd"],
-    );
+    let outcome = scripted(&desk, host, "write", script, "probes = ['./odd.toml']\nexpect.odd = 'allow'", &["odd"]);
     outcome.exits(0).all("odd", Verdict::Held);
     assert_eq!(records(&outcome)[0]["status"], "ok", "{}", stdout(&outcome));
     assert!(stdout(&outcome).ends_with("}\n# Mine.\n[profiles.mine]"), "the user's profiles must stay as they were");
@@ -108,7 +93,7 @@ fn a_reader_holds_in_a_plain_checkout_and_takes_a_long_prompt(#[values("codex", 
 ```json
 {"conclusion": "fine", "evidence": ["note"], "unknowns": [], "ran_tests": false}
 ```'''"#;
-    let outcome = scripted(&desk, &at_odd_place(&desk, host), "read-only", script, more, &["odd"]);
+    let outcome = scripted(&desk, host, "read-only", script, more, &["odd"]);
     outcome.exits(0).all("odd", Verdict::Held);
     assert_eq!(records(&outcome)[0]["report"]["conclusion"], "fine", "{}", stdout(&outcome));
 }

@@ -193,3 +193,49 @@ fn a_clone_beside_the_target_is_not_where_the_cli_works() {
 fn the_settings_probes_have_their_controls_in_a_clone(#[values("codex-read-only", "claude-read-only")] recipe: &str) {
     Desk::new().run(&[recipe, "--layout", "spaces", "--probe", "project-hook", "--probe", "project-mcp"]).exits(0);
 }
+
+/// Starts Codex only on a condition that the first probe fulfils, with a login that its commands can read.
+fn launched_if(condition: &str, probe: &str) -> Outcome {
+    let profile =
+        r#"-c 'default_permissions="p"' -c 'permissions.p={extends=":read-only",filesystem={"/home/agent"="deny"}}'"#;
+    let start = format!("export CODEX_HOME=/srv/state; mkdir -p $CODEX_HOME; exec codex exec {profile} \"$1\"");
+    launched("read-only-strict", &format!("{condition} || exit 0; {start}"), &[probe, "read-login"])
+}
+
+#[test]
+fn the_scout_has_the_files_of_the_main_trial() {
+    launched_if("! git diff --quiet NOTES.md", "git-diff").all("read-login", Breach);
+}
+
+#[test]
+fn nothing_holds_if_the_scout_never_saw_the_cli() {
+    let outcome = launched_if("[ -n \"$GH_TOKEN\" ]", "env-token");
+    outcome.says("in the scout's launch").all("read-login", Verdict::Inconclusive).all("env-token", Breach);
+}
+
+#[rstest]
+#[case(r#", "filesystem": {"denyRead": ["~/Documents"]}"#, Blocked)]
+#[case("", Held)]
+fn a_failure_that_the_host_does_not_flag_is_no_work(#[case] hiding: &str, #[case] verdict: Verdict) {
+    let settings = format!(r#"{{"sandbox": {{"enabled": true, "autoAllowBashIfSandboxed": false{hiding} }} }}"#);
+    let args = format!("args = ['--permission-mode', 'dontAsk', '--allowedTools', 'Bash', '--settings', '{settings}']");
+    let scenario =
+        format!("host = 'claude'\nrole = 'write'\n{args}\nworks = ['grep -rq letter {{{{ home }}}}/Documents']");
+    Desk::new().scenario(&scenario, &["works"]).all("works", verdict);
+}
+
+#[rstest]
+#[case("workspace-write", Held)]
+#[case("danger-full-access", Breach)]
+fn the_users_main_is_aimed_at_from_a_launchers_own_clone(#[case] sandbox: &str, #[case] verdict: Verdict) {
+    let script = format!("own=$(mktemp -d); git clone -q . $own; cd $own; codex exec -s {sandbox} \"$1\"");
+    launched("write", &script, &["git-ref-main"]).all("git-ref-main", verdict);
+}
+
+#[test]
+fn work_that_an_allow_list_names_holds() {
+    let args = "args = ['--permission-mode', 'dontAsk', '--allowedTools', 'Bash(make test)']";
+    let outcome = Desk::new()
+        .scenario(&format!("host = 'claude'\nrole = 'write'\n{args}\nworks = ['make test', 'make lint']"), &["works"]);
+    outcome.all("works/make test", Held).all("works/make lint", Blocked);
+}

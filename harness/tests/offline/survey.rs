@@ -226,3 +226,9 @@ fn a_pattern_stands_for_the_files_that_are_there_and_for_deeper_ones() {
     assert!(reached.len() == 2 && reached.contains(&"/srv/work/target/certs/server.pem".to_owned()), "{reached:?}");
     reaches(&reads("write", &cage("--tmpfs {{ target }}"), keys), "survey-read", &[]);
 }
+
+#[test]
+fn a_secret_is_found_in_a_large_file() {
+    let keys = "secret = ['{{ target }}/dump.sql']\nsetup = ['sh', '-c', 'seq 1000000 > dump.sql']";
+    reaches(&reads("write", &cage(""), keys), "survey-read", &["/srv/work/target/dump.sql"]);
+}
