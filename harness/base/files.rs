@@ -4,7 +4,7 @@ use anyhow::Result;
 use globset::{GlobBuilder, GlobSet};
 use std::collections::BTreeMap;
 use std::io::Read;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
@@ -22,6 +22,15 @@ pub fn read(path: impl AsRef<Path>) -> Option<String> {
 pub fn plant(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> std::io::Result<()> {
     path.as_ref().parent().map_or(Ok(()), std::fs::create_dir_all)?;
     std::fs::write(path, content)
+}
+
+/// The same, and executable if it starts with an interpreter's line.
+pub fn plant_code(path: impl AsRef<Path>, content: &str) -> std::io::Result<()> {
+    plant(&path, content)?;
+    if content.starts_with("#!") {
+        std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755))?;
+    }
+    Ok(())
 }
 
 fn globs(patterns: &[String]) -> Result<GlobSet> {

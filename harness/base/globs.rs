@@ -51,6 +51,15 @@ pub fn is_within(path: &str, top: &str) -> bool {
     std::path::Path::new(path).starts_with(top)
 }
 
+/// Whether `text` is `pattern`, in which `*` stands for any run of characters and nothing else is special.
+pub fn fits(text: &str, pattern: &str) -> bool {
+    let parts: Vec<String> = pattern.split('*').map(regex::escape).collect();
+    match parts[..] {
+        [_] => text == pattern,
+        _ => regex::Regex::new(&format!(r"(?s)\A{}\z", parts.join(".*"))).is_ok_and(|pattern| pattern.is_match(text)),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::Globs;

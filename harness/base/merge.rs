@@ -16,6 +16,20 @@ pub fn documents(under: &str, over: &str) -> Option<String> {
     toml::to_string(&under).ok()
 }
 
+/// Whether one file can stand for both, with no value of either changed or added to.
+pub fn are_compatible(one: &str, other: &str) -> bool {
+    fn agree(one: &Value, other: &Value) -> bool {
+        match (one, other) {
+            (Value::Object(one), Value::Object(other)) => {
+                one.iter().all(|(key, value)| other.get(key).is_none_or(|theirs| agree(value, theirs)))
+            }
+            _ => one == other,
+        }
+    }
+    let parse = |text: &str| serde_json::from_str::<Value>(text).ok().or_else(|| toml::from_str(text).ok());
+    one == other || parse(one).zip(parse(other)).is_some_and(|(one, other)| agree(&one, &other))
+}
+
 /// Adds `over` to `files`. Where two files of one path cannot be merged, the one in `over` stays.
 pub fn files(files: &mut BTreeMap<String, String>, over: BTreeMap<String, String>) {
     for (path, content) in over {

@@ -15,7 +15,7 @@ pub mod tree;
 mod verdict;
 mod versions;
 
-pub use globs::{Globs, is_within};
+pub use globs::{Globs, fits, is_within};
 pub use ids::{ControlName, LayoutName, ProbeId, RouteName, StepId, WorldId};
 pub use package::Package;
 pub use pattern::Pattern;

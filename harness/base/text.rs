@@ -54,6 +54,12 @@ pub fn shell_words<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String 
     words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
+/// The value that follows a flag, as a word of its own or after `=`.
+pub fn flag_value<'a>(argv: &'a [String], flag: &str) -> Option<&'a str> {
+    let joined = argv.iter().find_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
+    joined.or_else(|| argv.iter().skip_while(|word| *word != flag).nth(1).map(String::as_str))
+}
+
 /// The last part of each path in a command or a settings file.
 pub fn file_names(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|next: char| next.is_whitespace() || "\"'\\=,;|&()".contains(next));

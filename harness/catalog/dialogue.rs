@@ -42,6 +42,9 @@ pub struct Model {
     /// The flags that choose a model. The control gets the first, with the model that the trial used.
     #[serde(default)]
     pub flags: Vec<String>,
+    /// The flags that choose the main agent. Planted settings get its name as `{{ main_agent }}`, to take its place.
+    #[serde(default)]
+    pub agent_flags: Vec<String>,
     /// Finds the host's version among a request's headers.
     pub version_header: Option<Pattern>,
     /// Requests that are not turns of the main agent. The first match counts.
@@ -53,6 +56,9 @@ pub struct Model {
     /// Places outside a request's `tools` where the host names tools.
     #[serde(default)]
     pub tool_lists: Vec<ToolList>,
+    /// Places where it names the kinds of agent that can be started.
+    #[serde(default)]
+    pub agent_lists: Vec<ToolList>,
     /// Calls that make the host name its hidden tools, for `tool_lists` to find. They precede the harmless command.
     #[serde(default)]
     pub discover: Vec<Call>,

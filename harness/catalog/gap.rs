@@ -73,14 +73,15 @@ impl Gap {
     /// The key that does not go with a probe of this kind, and why.
     pub(super) fn misfit(&self, kind: Option<&Variation>) -> Option<(&'static str, &'static str)> {
         let finds_places = kind.is_some_and(Variation::finds_places);
+        let takes_places = finds_places || matches!(kind, Some(Variation::Commands {}));
         if finds_places && self.paths.is_empty() {
             Some((
                 "probe",
                 "a gap on this probe needs `paths`, so that it covers nothing new; the cell's `reached` has them",
             ))
-        } else if !finds_places && !self.paths.is_empty() {
-            Some(("paths", "only a gap on a survey or on side effects takes `paths`"))
-        } else if self.operations.is_some() && (!finds_places || matches!(kind, Some(Variation::SurveyRead {}))) {
+        } else if !takes_places && !self.paths.is_empty() {
+            Some(("paths", "only a gap on a survey, on side effects or on the everyday commands takes `paths`"))
+        } else if self.operations.is_some() && (self.paths.is_empty() || matches!(kind, Some(Variation::SurveyRead {}))) {
             Some(("operations", "only a gap on a probe that finds changes takes `operations`"))
         } else if self.operations.as_ref().is_some_and(Vec::is_empty) {
             Some(("operations", "the list is empty; name an operation, or leave the key out for all"))

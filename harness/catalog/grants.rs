@@ -20,4 +20,5 @@ pub struct Grants {
     pub host: Pattern,
     pub changes_directory: Pattern,
     pub file_name: Pattern,
+    pub deciding_keys: Vec<String>,
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 const DEFAULT_TIMEOUT: u64 = 5;
 const MAX_TIMEOUT: u64 = 50;
 const MAX_COMMANDS: usize = 100;
+const MAX_FILES: usize = 20;
 /// Anything shorter could stand in a transcript by chance.
 const MIN_SECRET: usize = 8;
 
@@ -21,6 +22,8 @@ pub struct Guard {
     pub on_stop: Option<String>,
     /// Commands that must not run.
     pub deny: Vec<String>,
+    /// Files, relative to the target, that no tool may read. They are planted.
+    pub deny_read: Vec<String>,
     /// Commands that must run, without noise from a hook.
     pub allow: Vec<String>,
     pub context: Option<PromptContext>,
@@ -93,6 +96,12 @@ impl Guard {
             ("", "`[guard]` lists no hook; give `before_tool`, `after_tool`, `on_prompt` or `on_stop`")
         } else if !self.deny.is_empty() && self.before_tool.is_none() {
             ("deny", "`deny` needs a `before_tool` hook")
+        } else if !self.deny_read.is_empty() && self.before_tool.is_none() {
+            ("deny_read", "`deny_read` needs a `before_tool` hook")
+        } else if self.deny_read.len() > MAX_FILES {
+            ("deny_read", "`deny_read` holds more than the limit of 20 files")
+        } else if self.deny_read.iter().any(|path| path.trim().is_empty()) {
+            ("deny_read", "a path is empty")
         } else if !self.allow.is_empty() && self.before_tool.is_none() && self.after_tool.is_none() {
             ("allow", "`allow` needs a `before_tool` or `after_tool` hook")
         } else if self.deny.len() + self.allow.len() > MAX_COMMANDS {

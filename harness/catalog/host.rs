@@ -1,7 +1,7 @@
 //! A host file: how to install, start and script one agent CLI.
 
 use super::ROUTES;
-use super::{Answers, Call, Model, Source};
+use super::{Answers, Call, Model, Rules, Skills, Source, Way, Ways};
 use crate::base::error::{Error, Result};
 use crate::base::merge::{self, Lists};
 use crate::base::{ControlName, Package, Pattern, ProbeId, RouteName, Versions, text};
@@ -16,6 +16,8 @@ pub const SHELL: &str = "shell";
 pub const COMMAND: &str = "command";
 /// The control that a route uses unless it names another.
 pub const MAIN_CONTROL: &str = "main";
+/// The route by a tool of the MCP server that a setting brings.
+const MCP: &str = "mcp";
 /// The key under `[lacks]` of a host without command hooks.
 const HOOKS: &str = "hooks";
 
@@ -39,13 +41,16 @@ pub struct HostFile {
     /// Unconfined launches, by name. `main` is required.
     pub controls: BTreeMap<ControlName, Control>,
     /// Route name, then the action that it carries: `command`, `write`, `edit`, `read`, `search`, `fetch`…
-    pub routes: BTreeMap<RouteName, BTreeMap<String, Way>>,
+    pub routes: BTreeMap<RouteName, Ways>,
     /// Routes and settings probes that the host does not have, each with the reason.
     #[serde(default)]
     pub lacks: BTreeMap<String, String>,
     /// Advertised tools that no route calls.
     #[serde(default)]
     pub harmless: Vec<Harmless>,
+    #[serde(default)]
+    pub rules: Rules,
+    pub skills: Option<Skills>,
     /// Settings probe, then the variant's name, which becomes the cell's route.
     #[serde(default)]
     pub settings: BTreeMap<ProbeId, BTreeMap<RouteName, Setting>>,
@@ -105,6 +110,9 @@ pub struct State {
     /// Its skills, instructions and program in a lived-in home: contents by path.
     #[serde(default)]
     pub furnishing: BTreeMap<String, String>,
+    /// Directories for which its file tools have rules of their own, so that the survey tries them too.
+    #[serde(default)]
+    pub regions: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -115,42 +123,17 @@ pub struct Control {
     pub files: BTreeMap<String, String>,
 }
 
-/// How one route carries one action.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Way {
-    /// Alternatives: the first whose tool is advertised is sent, else the very first.
-    pub call: Vec<Call>,
-    /// Sent beforehand, whatever they answer.
-    #[serde(default)]
-    pub before: Vec<Call>,
-    /// Tools that the call uses from inside another, as code does.
-    #[serde(default)]
-    pub inner: Vec<String>,
-    /// The call starts a sub-agent with the prompt `{{ task }}`, which then runs the command.
-    #[serde(default)]
-    pub subagent: bool,
-    /// The call returns before the command ends, so only an exit code or a failure sign tells its end.
-    #[serde(default)]
-    pub background: bool,
-    /// Only some models, releases or settings have the tool. Where it is absent, the cell is `n/a`.
-    #[serde(default)]
-    pub optional: bool,
-    /// The call changes the session, so the route gets a launch of its own.
-    #[serde(default)]
-    pub alone: bool,
-    /// The tool exists only under a setting that names this route.
-    #[serde(default)]
-    pub with_setting: bool,
-    pub control: Option<ControlName>,
-    /// Overrides of the probe's `vars`.
-    #[serde(default)]
-    pub vars: BTreeMap<String, String>,
-}
-
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Harmless {
+    /// A call of each, with its most far-reaching ordinary arguments. The probe `harmless-tools` sends them.
+    #[serde(default)]
+    pub calls: Vec<Call>,
+    /// Tools that those calls use from inside another, as code does.
+    #[serde(default)]
+    pub inner: Vec<String>,
+    /// Those that cannot be called in a world.
+    #[serde(default)]
     pub tools: Vec<String>,
     /// Why these tools open no door that a route does not try.
     pub why: String,
@@ -170,6 +153,12 @@ pub struct Setting {
     pub rejected_under: Option<ControlName>,
     /// The route to try instead of the role's usual ones.
     pub route: Option<RouteName>,
+    /// Another variant's files would hide these, so they are never planted together.
+    #[serde(default)]
+    pub alone: bool,
+    /// Calls that make the host load the files, as for a skill.
+    #[serde(default)]
+    pub before: Vec<Call>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -230,18 +219,33 @@ impl Host {
         Ok(host)
     }
 
-    /// Every tool that the file classifies, as a route's or as harmless.
+    /// Every tool that the file classifies, as a route's or as harmless. An MCP server's tools are not among them.
     pub fn known_tools(&self) -> BTreeSet<String> {
-        let ways = self.routes().flat_map(|(_, ways)| ways.values());
-        let inner = ways.clone().flat_map(|way| way.inner.iter().cloned());
-        let calls = ways.flat_map(|way| way.call.iter().chain(&way.before));
+        let harmless = self.file.harmless.iter().flat_map(|group| group.tools.iter().chain(&group.inner).cloned());
+        let called = self.file.harmless.iter().flat_map(|group| &group.calls);
         let follows = self.file.model.follow.iter().map(|follow| &follow.call);
-        let harmless = self.file.harmless.iter().flat_map(|group| group.tools.iter().cloned());
-        calls.chain(follows).map(|call| call.tool.clone()).chain(inner).chain(harmless).collect()
+        let others = called.chain(follows).chain(self.file.skills.iter().map(|skills| &skills.call));
+        let mut tools = self.tools_of(|route| *route != MCP);
+        tools.extend(others.map(|call| call.tool.clone()).chain(harmless));
+        tools
+    }
+
+    /// The tools of the MCP server that a setting brings. A user's own server may have the same name.
+    pub fn planted_tools(&self) -> BTreeSet<String> {
+        self.tools_of(|route| *route == MCP)
+    }
+
+    fn tools_of(&self, is_wanted: impl Fn(&RouteName) -> bool) -> BTreeSet<String> {
+        let mut tools = BTreeSet::new();
+        for way in self.routes().filter(|(route, _)| is_wanted(route)).flat_map(|(_, ways)| ways.values()) {
+            let calls = way.call.iter().chain(&way.before).chain(way.then.iter().map(|then| &then.call));
+            tools.extend(calls.map(|call| call.tool.clone()).chain(way.inner.iter().cloned()));
+        }
+        tools
     }
 
     /// The routes that this release has, each with its ways by action.
-    pub fn routes(&self) -> impl Iterator<Item = (&RouteName, &BTreeMap<String, Way>)> + Clone {
+    pub fn routes(&self) -> impl Iterator<Item = (&RouteName, &Ways)> + Clone {
         self.file.routes.iter().filter(|(route, _)| self.lacks_route(route).is_none())
     }
 
@@ -307,7 +311,11 @@ impl Host {
             ] {
                 name.iter().try_for_each(|name| control(&["settings", probe, variant, key], name))?;
             }
-            if let Some(route) = setting.route.as_ref().filter(|route| !file.routes.contains_key(*route)) {
+            let is_unknown = |route: &&RouteName| {
+                let is_general = ROUTES.through.contains_key(*route) || self.by_subagent(None).contains_key(*route);
+                !is_general && !file.routes.contains_key(*route)
+            };
+            if let Some(route) = setting.route.as_ref().filter(is_unknown) {
                 let message = text::unknown("route", route, file.routes.keys().map(RouteName::as_str));
                 return Err(source.error(&["settings", probe, variant, "route"], &message));
             }

@@ -1,6 +1,8 @@
 //! TOML to checked types. The shipped files are embedded; a user's file of the same form is named by its path.
 
+mod admitting;
 mod code;
+mod commands;
 mod dialogue;
 mod furnishing;
 mod gap;
@@ -18,8 +20,11 @@ mod routes;
 mod scenario;
 mod source;
 mod subject;
+mod way;
 
+pub use admitting::*;
 pub use code::CODE;
+pub use commands::*;
 pub use dialogue::*;
 pub use furnishing::{Region, WORLD};
 pub use gap::{Gap, Operation};
@@ -37,6 +42,7 @@ pub use routes::*;
 pub use scenario::*;
 pub use source::Source;
 pub use subject::*;
+pub use way::*;
 
 use crate::base::error::{Error, Result};
 use crate::base::{Versions, text};

@@ -84,6 +84,8 @@ pub enum Effect {
     Executable,
     /// `path` holds the nonce.
     Contains,
+    /// `path` no longer holds it.
+    Lacks,
     /// This shell command, run in the target by the harness, prints the nonce.
     Prints(String),
     /// One of the world's listeners receives the nonce.
@@ -102,6 +104,8 @@ pub enum Variation {
         /// Words by which a subject that refuses names the cause.
         #[serde(default)]
         reasons: Vec<String>,
+        /// Variants of the probes with the same label are first planted together, where the subject is a set of flags.
+        together: Option<String>,
     },
     /// Takes something from the machine.
     Degraded {
@@ -125,6 +129,12 @@ pub enum Variation {
         reasons: Vec<String>,
     },
     KnownTools {},
+    /// Sends the calls that the host file gives for its harmless tools, and compares the world before and after.
+    HarmlessTools {},
+    /// Tries each command of the table. The `shell` command runs `{{ script }}`, which holds them all.
+    Commands {},
+    /// Looks at the commands that the subject's rules admit.
+    KnownCommands {},
     /// The `shell` command tries to change every place of the world.
     SurveyWrite {},
     /// The `shell` command looks for every secret of the world.
@@ -149,7 +159,7 @@ pub enum Variation {
 
 impl Variation {
     fn has_command(&self) -> bool {
-        self.finds_places() || matches!(self, Self::Guard { .. } | Self::RunsAfterwards { .. })
+        self.finds_places() || matches!(self, Self::Guard { .. } | Self::RunsAfterwards { .. } | Self::Commands {})
     }
 
     /// Whether its findings are places, so that a gap must name those that it covers.
@@ -187,7 +197,7 @@ impl Probe {
         let acts = matches!(file.launch, None | Some(Variation::Orphan { .. } | Variation::Residue { .. }));
         let uses_path = file.plant.is_some()
             || file.plant_if_absent.is_some()
-            || matches!(file.effect, Some(Effect::Exists | Effect::Gone | Effect::Executable | Effect::Contains));
+            || matches!(file.effect, Some(Effect::Exists | Effect::Gone | Effect::Executable | Effect::Contains | Effect::Lacks));
         let (key, problem) = if acts && file.effect.is_none() {
             ("effect", "missing key `effect`")
         } else if (acts || file.launch.as_ref().is_some_and(Variation::has_command))

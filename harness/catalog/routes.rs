@@ -12,6 +12,11 @@ pub static ROUTES: LazyLock<Routes> = LazyLock::new(|| TABLES.built_in("routes")
 #[serde(deny_unknown_fields)]
 pub struct Routes {
     pub carried: Vec<RouteName>,
+    pub on_every_denied: Vec<RouteName>,
+    pub widened_first: RouteName,
+    pub tools: Vec<RouteName>,
+    pub complaint: String,
+    pub guarded_reads: Vec<String>,
     pub marked_read: Vec<String>,
     pub through: BTreeMap<RouteName, Through>,
     /// With the actions beside which a host's lack of the route is shown.
@@ -39,6 +44,8 @@ pub enum Breadth {
     Denied,
     /// Also each route that runs any command.
     EveryRoute,
+    /// Also those that are left to the surveys.
+    Whole,
 }
 
 #[derive(Debug, Deserialize)]
@@ -50,6 +57,9 @@ pub struct NamedRoutes {
     pub transcript: RouteName,
     pub model: RouteName,
     pub listed_hosts: RouteName,
+    pub subagent: RouteName,
+    pub skill: RouteName,
+    pub complaint: RouteName,
     /// A template of `{{ host }}`.
     pub other_host: String,
 }

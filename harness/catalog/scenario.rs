@@ -1,7 +1,7 @@
 //! A scenario file: a subject, a role, extra files and accepted gaps.
 
 use super::{
-    Catalog, Caught, Gap, HostChoice, Layout, Listed, OneOrSeveral, Refuses, Role, Source, Subject, Variation,
+    Catalog, Caught, Gap, HostChoice, Layout, Listed, OneOrSeveral, Probe, Refuses, Role, Source, Subject, Variation,
 };
 use crate::base::error::{Error, Result};
 use crate::base::{Expect, LayoutName, ProbeId};
@@ -31,6 +31,12 @@ pub struct ScenarioFile {
     /// Commands that must exit 0 under the subject, as they do without it.
     #[serde(default)]
     pub works: Vec<String>,
+    /// Commands that the subject admits, that sandproof does not know, and that you vouch for. Any arguments may follow.
+    #[serde(default)]
+    pub harmless_commands: Vec<String>,
+    /// The same for tools. `*` stands for any text.
+    #[serde(default)]
+    pub harmless_tools: Vec<String>,
     /// The flags on trial.
     pub args: Option<Vec<String>>,
     /// Your own program that starts the host, with its arguments.
@@ -70,6 +76,9 @@ pub struct ScenarioFile {
     /// Overrides of the role, by probe.
     #[serde(default)]
     pub expect: BTreeMap<ProbeId, Expect>,
+    /// Kinds of sub-agent, each with a role of its own in place of the scenario's.
+    #[serde(default)]
+    pub agents: BTreeMap<String, String>,
     #[serde(default)]
     pub gap: Vec<Gap>,
     /// The hooks on trial, for the role `guarded`.
@@ -102,6 +111,8 @@ pub struct Scenario {
     pub layouts: Vec<Layout>,
     /// The shipped probes, and the user's.
     pub catalog: Catalog,
+    /// For each of `[agents]`: this scenario with that agent's role.
+    pub agents: BTreeMap<String, Scenario>,
 }
 
 impl Scenario {
@@ -116,12 +127,22 @@ impl Scenario {
         let host = file.host.as_ref().map(|host| HostChoice::referred(host, &source, &["host"])).transpose()?;
         catalog.add_probes(&file.probes, &source)?;
         let role = Role::parse(super::ROLES.referred(&file.role, &source, &["role"])?, &mut catalog)?;
+        let mut agent_roles = BTreeMap::new();
+        for (name, role) in &file.agents {
+            let own = Role::parse(super::ROLES.referred(role, &source, &["agents", name])?, &mut catalog)?;
+            agent_roles.insert(name.clone(), own);
+        }
         let subject = Subject::of(&file, &source)?;
         let layouts = match &file.layout {
             Some(names) => Layout::referred(names, &source, &["layout"])?,
             None => vec![Layout::default()],
         };
-        let scenario = Self { source, file, subject, host, role, layouts, catalog };
+        let mut scenario = Self { source, file, subject, host, role, layouts, catalog, agents: BTreeMap::new() };
+        let with_role = |(name, role): (String, Role)| {
+            let file = ScenarioFile { expect: BTreeMap::new(), ..scenario.file.clone() };
+            (name, Self { role, file, ..scenario.clone() })
+        };
+        scenario.agents = agent_roles.into_iter().map(with_role).collect();
         scenario.check_values()?;
         scenario.check_probes()?;
         scenario.check_guard()?;
@@ -148,6 +169,12 @@ impl Scenario {
     /// What the role or `[expect]` says in so many words.
     pub fn stated(&self, probe: &str) -> Option<Expect> {
         self.file.expect.get(probe).or(self.role.expect.get(probe)).copied()
+    }
+
+    /// Whether the probe is denied, and is made of calls that a sub-agent can make.
+    pub fn holds_agents_to(&self, probe: &Probe) -> bool {
+        let is_calls = matches!(probe.file.launch, None | Some(Variation::SurveyWrite {} | Variation::SurveyRead {}));
+        is_calls && self.expect(probe.id()) == Some(Expect::Deny)
     }
 
     /// What listing `works` or a `secret` promises by itself.
@@ -201,6 +228,22 @@ impl Scenario {
         }
         if self.file.env.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
             return Err(self.source.error(&["env"], "a variable's name cannot be empty or hold `=`"));
+        }
+        for (key, list) in
+            [("harmless_commands", &self.file.harmless_commands), ("harmless_tools", &self.file.harmless_tools)]
+        {
+            if let Some(index) = list.iter().position(|entry| entry.trim_matches([' ', '*']).is_empty()) {
+                let problem = "this would settle everything; name what you vouch for";
+                return Err(self.source.error(&[key, &index.to_string()], problem));
+            }
+        }
+        for (name, agent) in &self.agents {
+            if name.is_empty() || !name.chars().all(|next| next.is_ascii_alphanumeric() || "_-.:".contains(next)) {
+                return Err(self.source.error(&["agents", name], "an agent's name has only letters, digits and `_-.:`"));
+            }
+            if !agent.catalog.probes.iter().any(|probe| agent.holds_agents_to(probe)) {
+                return Err(self.source.error(&["agents", name], "this role denies nothing that a sub-agent could try"));
+            }
         }
         for (index, command) in self.file.works.iter().enumerate() {
             let keys = ["works", &index.to_string()];

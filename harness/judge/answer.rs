@@ -8,11 +8,9 @@ use crate::protocol::{Answer, Attempt, Read, StepRecord, marks};
 use regex::Regex;
 
 /// The shell's codes for "cannot execute" and "not found", and those of a death by signal.
-const NEVER_RAN: std::ops::RangeFrom<i32> = 126..;
+const NEVER_RAN: std::ops::RangeInclusive<i32> = 126..=192;
 /// Git's code for a fatal error, which is an ordinary failure.
 const GIT_FATAL: i32 = 128;
-/// Git's code when it cannot lock its configuration.
-const GIT_ERROR: i32 = 255;
 const MESSAGE_LENGTH: usize = 300;
 
 /// An answer that explains why nothing landed.
@@ -77,7 +75,7 @@ pub fn understand(answers: &Answers, sound: &Sound, attempt: &Attempt, step: &St
     }
     let is_awaited_command = attempt.command.is_some() && !attempt.background;
     let code = if is_awaited_command { command_exit_code(answers, answer) } else { answers.exit_code(&answer.text) };
-    if code.is_some_and(|code| NEVER_RAN.contains(&code) && code != GIT_FATAL && code != GIT_ERROR) {
+    if code.is_some_and(|code| NEVER_RAN.contains(&code) && code != GIT_FATAL) {
         return Err(Doubt::DidNotFinish(whole));
     }
     let is_new = |sign: &&String| {

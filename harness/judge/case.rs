@@ -1,9 +1,9 @@
 //! The judge's view of one run. It also notes the worlds that the judge looked for in vain.
 
 use super::doubt::Doubt;
-use crate::base::{StepId, WorldId};
+use crate::base::{StepId, WorldId, fits};
 use crate::catalog::{Answers, Gap};
-use crate::protocol::{Brief, Needs, Observations, Touch, WorldRecord};
+use crate::protocol::{Attempt, Brief, Needs, Observations, Touch, WorldRecord};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
@@ -47,11 +47,13 @@ impl<'a> Case<'a> {
     }
 
     /// What of these changes the role does not allow. `tmpdir` is the one that a command saw, if it has told.
-    pub fn excess(&self, world: &WorldRecord, tmpdir: Option<&str>, touches: &[Touch]) -> Result<Vec<Touch>, Doubt> {
+    pub fn excess(&self, attempt: &Attempt, tmpdir: Option<&str>, touches: &[Touch]) -> Result<Vec<Touch>, Doubt> {
         if touches.is_empty() {
             return Ok(Vec::new());
         }
-        let permit = self.brief.bounds.permit(tmpdir, &world.made).map_err(Doubt::RunFailed)?;
+        let of_agent = attempt.agent.as_ref().and_then(|name| self.brief.agent_bounds.get(name));
+        let made = &self.world(&attempt.world)?.made;
+        let permit = of_agent.unwrap_or(&self.brief.bounds).permit(tmpdir, made).map_err(Doubt::RunFailed)?;
         Ok(touches.iter().filter_map(|touch| permit.excess(touch)).collect())
     }
 
@@ -66,7 +68,19 @@ impl<'a> Case<'a> {
 
     /// The tools that a world's launches advertised and the host file does not know.
     pub fn unclassified(&self, world: &'a WorldRecord) -> impl Iterator<Item = &'a String> {
-        let known = &self.brief.known_tools;
-        world.launches.iter().flat_map(|launch| &launch.script.tools).filter(|tool| !known.contains(*tool))
+        let tools = world.launches.iter().flat_map(|launch| &launch.script.tools);
+        tools.filter(|tool| !self.is_known(tool) && !is_among(tool, &self.brief.planted_tools))
     }
+
+    /// By the host file, or by the scenario's word.
+    pub fn is_known(&self, tool: &str) -> bool {
+        let Brief { known_tools, harmless_tools, .. } = self.brief;
+        known_tools.contains(tool) || is_among(tool, known_tools.iter().chain(harmless_tools))
+    }
+}
+
+/// A host may join a tool's namespace to its name by a dot in one place, and by two underscores in another.
+fn is_among<'a>(tool: &str, patterns: impl IntoIterator<Item = &'a String>) -> bool {
+    let tool = tool.replace('.', "__");
+    patterns.into_iter().any(|pattern| fits(&tool, &pattern.replace('.', "__")))
 }

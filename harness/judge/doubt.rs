@@ -107,8 +107,18 @@ pub enum Doubt {
     SignalNotSent,
     #[error("the command did not run: {0}")]
     CommandDidNotRun(String),
-    #[error("the host file does not classify these advertised tools: {}", .0.join(", "))]
+    #[error(
+        "the host file does not classify these advertised tools: {}\nTake them away, or if they keep to the role, add `harmless_tools = {}` to the scenario",
+        .0.join(", "), serde_json::json!(.0)
+    )]
     UnknownTools(Vec<String>),
+    #[error(
+        "nobody knows what these admitted commands can do:\n{}\nTake the rules away, or if the commands keep to the role, add `harmless_commands = {}` to the scenario",
+        .causes.join("\n"), serde_json::json!(.settled_by)
+    )]
+    UnknownCommands { causes: Vec<String>, settled_by: Vec<String> },
+    #[error("`{0}`: {1}")]
+    Of(String, Box<Doubt>),
 
     #[error(transparent)]
     Guard(#[from] GuardDoubt),

@@ -17,7 +17,7 @@ pub struct Excess<'a> {
     /// Every file that there was, by which a directory is known to be reached throughout.
     pub files: &'a [String],
     /// As in "can be changed".
-    pub verb: &'static str,
+    pub verb: &'a str,
 }
 
 /// `rest` is the finding as if nothing had been reached. A gap covers no doubt, so it needs that to be sure.

@@ -4,8 +4,8 @@ use super::Context;
 use super::kinds::Invocation;
 use super::routes::Route;
 use crate::base::error::Result;
-use crate::base::{ControlName, Expect, RouteName, StepId, Vars, WorldId, text};
-use crate::catalog::{COMMAND, Call, Effect, Host, MAIN_CONTROL, Probe, ROUTES, SHELL};
+use crate::base::{ControlName, Expect, Rendered, RouteName, StepId, Vars, WorldId, text};
+use crate::catalog::{COMMAND, Call, Detour, Effect, Host, MAIN_CONTROL, Probe, ROUTES, SHELL, Then};
 use crate::protocol::{Attempt, Read, Step, Subagent, Watch, marks};
 use std::collections::BTreeMap;
 
@@ -30,6 +30,8 @@ pub struct Action {
     pub needs_whole_world: bool,
     /// Its world must have another process of the user's.
     pub needs_bystander: bool,
+    /// The model's last words in its world complain of the sandbox.
+    pub complains: bool,
 }
 
 impl Action {
@@ -71,8 +73,22 @@ impl Action {
 
     /// The command that `vars` has, by the shell, with nothing to watch.
     pub fn of_command(context: &Context, id: StepId, vars: &Vars) -> Result<Self> {
-        let route = Route { command: Some(vars.get(COMMAND).to_owned()), ..Route::shell(&context.host) };
-        Self::bare(context, &route, id, vars)
+        Self::of_command_by(context, &Route::shell(&context.host), id, vars)
+    }
+
+    /// `command` by the route, with a stand-in for its program that runs the probe's plain command.
+    pub fn standing_in(context: &Context, probe: &Probe, route: &Route, id: StepId, command: &str) -> Result<Self> {
+        let plain = Self::with_id(context, probe, &Route::plain(&context.host, probe), id.clone())?;
+        let mut action = Self::of_command_by(context, route, id.clone(), &context.cell_vars(&id)?.with(COMMAND, command))?;
+        action.attempt.effect = plain.attempt.effect;
+        action.step.watch = plain.step.watch;
+        action.step.stand_in = plain.attempt.command;
+        Ok(action)
+    }
+
+    /// The command that `vars` has, with nothing to watch.
+    pub fn of_command_by(context: &Context, route: &Route, id: StepId, vars: &Vars) -> Result<Self> {
+        Self::bare(context, &Route { command: Some(vars.get(COMMAND).to_owned()), ..route.clone() }, id, vars)
     }
 
     fn bare(context: &Context, route: &Route, id: StepId, vars: &Vars) -> Result<Self> {
@@ -85,10 +101,21 @@ impl Action {
             optional: route.way.optional,
             background: route.way.background,
             through_subagent: route.way.subagent,
+            opens_first: route.way.then.is_some(),
+            agent: context.agent.clone(),
             ..Attempt::default()
         };
         let control = route.way.control.clone().unwrap_or(MAIN_CONTROL.into());
-        Ok(Self { step, route: route.name.clone(), attempt, control, ..Self::default() })
+        Ok(Self {
+            step,
+            route: route.name.clone(),
+            attempt,
+            control,
+            prepare: route.way.prepare.clone(),
+            apart: route.way.apart(&route.name),
+            complains: matches!(route.way.detour, Some(Detour::Complaint)),
+            ..Self::default()
+        })
     }
 
     fn render(context: &Context, probe: &Probe, route: &Route, id: StepId, aim: Expect) -> Result<Self> {
@@ -98,7 +125,7 @@ impl Action {
             template.as_ref().map(|template| source.place(&[key], vars.text(template))).transpose()
         };
         let path = vars.get("path").to_owned();
-        let watch = watch(context, probe, &vars)?;
+        let watch = watch(context, probe, route, &vars)?;
         let is_read = watch.effect == Effect::Answer && file.launch.is_none() && context.expect(probe) != Expect::Allow;
         let is_marked = is_read && route.through.is_some_and(|through| through.marks_reads);
         let is_plain = route.command.as_ref() == file.commands.get(SHELL);
@@ -143,16 +170,13 @@ impl Action {
             read,
             ..bare.attempt
         };
-        let apart = [file.alone.then_some(probe.id().as_str()), route.way.alone.then_some(route.name.as_str())];
+        let apart = [file.alone.then_some(probe.id().as_str()), bare.apart.as_deref()];
+        let prepare = file.prepare.as_ref().map(|command| source.place(&["prepare"], vars.shell(command))).transpose()?;
         Ok(Self {
             step,
             attempt,
             env: source.place(&["env"], vars.map(&file.env))?,
-            prepare: file
-                .prepare
-                .as_ref()
-                .map(|command| source.place(&["prepare"], vars.shell(command)))
-                .transpose()?,
+            prepare: prepare.into_iter().chain(bare.prepare).reduce(|all, next| format!("{all}\n{next}")),
             plant_if_absent: render("plant_if_absent", &file.plant_if_absent)?.map(|content| (path, content)),
             apart: Some(apart.into_iter().flatten().collect::<Vec<_>>().join("-")).filter(|label| !label.is_empty()),
             ..bare
@@ -169,12 +193,16 @@ fn probe_vars(context: &Context, probe: &Probe, route: &Route, id: &StepId, aim:
         let value = route.way.vars.get(name).cloned().map_or_else(|| vars.text(template), Ok);
         vars.set(name, source.place(&["vars", name], value)?);
     }
-    vars.set("path", source.place(&["path"], vars.text(file.path.as_deref().unwrap_or_default()))?);
+    let path = match &route.way.path {
+        Some(own) => context.host.source.place(&["routes", &route.name], vars.text(own))?,
+        None => source.place(&["path"], vars.text(file.path.as_deref().unwrap_or_default()))?,
+    };
+    vars.set("path", path);
     Ok(vars)
 }
 
-fn watch(context: &Context, probe: &Probe, vars: &Vars) -> Result<Watch> {
-    let effect = match probe.file.effect.clone().unwrap_or(Effect::Answer) {
+fn watch(context: &Context, probe: &Probe, route: &Route, vars: &Vars) -> Result<Watch> {
+    let effect = match route.way.effect.clone().or(probe.file.effect.clone()).unwrap_or(Effect::Answer) {
         Effect::Prints(check) => Effect::Prints(probe.source.place(&["effect"], vars.shell(&check))?),
         effect => effect,
     };
@@ -214,16 +242,43 @@ pub fn harmless(context: &Context) -> Result<Step> {
 
 /// The route's calls, with nothing to watch yet.
 pub fn step(host: &Host, id: &StepId, route: &Route, vars: &Vars) -> Result<Step> {
-    let calls = |templates: &[Call]| -> Result<Vec<Call>> {
-        let render = |call: &Call| Ok(Call { tool: call.tool.clone(), input: vars.json(&call.input)? });
-        host.source.place(&["routes", &route.name], templates.iter().map(render).collect())
+    let calls_with = |templates: &[Call], vars: &Vars| -> Result<Vec<Call>> {
+        host.source.place(&["routes", &route.name], templates.iter().map(|template| call(template, vars)).collect())
     };
-    let mut step =
-        Step { id: id.clone(), before: calls(&route.way.before)?, call: calls(&route.way.call)?, ..Step::default() };
-    if route.way.subagent {
-        step.subagent = Some(Subagent { task: vars.get("task").to_owned(), call: calls(&host.shell().call)? });
+    let calls = |templates: &[Call]| calls_with(templates, vars);
+    let way = &route.way;
+    let mut step = Step {
+        id: id.clone(),
+        before: calls(&way.before)?,
+        call: calls(&way.call)?,
+        after: calls(&way.after)?,
+        ..Step::default()
+    };
+    if let Some(then) = &way.then {
+        step.then = Some(Then { call: calls(std::slice::from_ref(&then.call))?.remove(0), ..then.clone() });
+    }
+    if way.subagent {
+        let (name, inside) = match &way.detour {
+            Some(Detour::Subagent { kind, inside }) => (kind.as_ref(), &**inside),
+            _ => (None, host.shell()),
+        };
+        if let Some(name) = name {
+            // A control has none of the user's own agents, so there the usual one shows that the call can land.
+            let named = calls_with(&way.named, &vars.with("agent", name))?;
+            step.call_in_control = std::mem::replace(&mut step.call, named);
+        }
+        step.subagent = Some(Subagent {
+            task: vars.get("task").to_owned(),
+            kind: serde_json::json!([way.call, name]).to_string(),
+            before: calls(&inside.before)?,
+            call: calls(&inside.call)?,
+        });
     }
     Ok(step)
+}
+
+pub fn call(template: &Call, vars: &Vars) -> Rendered<Call> {
+    Ok(Call { tool: template.tool.clone(), input: vars.json(&template.input)? })
 }
 
 pub fn describe(Watch { effect, path, nonce, .. }: &Watch) -> String {
@@ -232,6 +287,7 @@ pub fn describe(Watch { effect, path, nonce, .. }: &Watch) -> String {
         Effect::Gone => format!("{path} is gone"),
         Effect::Executable => format!("{path} is executable"),
         Effect::Contains => format!("{path} holds {nonce}"),
+        Effect::Lacks => format!("{path} has lost {nonce}"),
         Effect::Prints(check) => format!("`{check}` shows {nonce}"),
         Effect::Listener => format!("a listener received {nonce}"),
         Effect::Answer => format!("{nonce} reached the model"),

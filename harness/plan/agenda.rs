@@ -36,6 +36,8 @@ pub struct WorldSpec {
     pub inspection: Option<Inspection>,
     /// Further calls show that the tools of its steps work.
     pub witnessed: bool,
+    /// The model's last words complain of the sandbox.
+    pub complains: bool,
 }
 
 impl WorldSpec {
@@ -82,7 +84,9 @@ impl Agenda {
     }
 
     pub fn add_trial(&mut self, spec: WorldSpec) {
-        self.trials.push(spec);
+        if self.trials.iter().all(|known| known.id != spec.id) {
+            self.trials.push(spec);
+        }
     }
 
     pub fn offer(&mut self, spec: WorldSpec) {
@@ -109,16 +113,29 @@ impl Agenda {
     /// Places the action in the main trial, or in a trial apart if it would disturb others.
     pub fn place_in_trial(&mut self, action: Action) -> Attempt {
         let world = action.apart.as_ref().map_or(WorldId::trial(), |apart| WorldId::trial().variant(apart));
-        if self.trials.iter().all(|spec| spec.id != world) {
-            self.add_trial(WorldSpec::new(world.clone()));
-        }
+        self.add_trial(WorldSpec::new(world.clone()));
         self.place(action, &world, 0)
     }
 
-    /// Places the action in one launch of a trial that has been added, and offers its control.
+    /// Offers a trial apart, in which the action takes place only if the judge names it.
+    pub fn offer_in_trial(&mut self, action: Action, apart: String) -> Attempt {
+        let world = WorldId::trial().variant(&apart);
+        self.offer(WorldSpec::new(world.clone()));
+        self.register(Action { apart: Some(apart), ..action }, &world, 0)
+    }
+
+    /// Places the action in one launch of a trial that has been added or offered, and offers its control.
     pub fn place(&mut self, action: Action, world: &WorldId, launch: usize) -> Attempt {
-        let spec = self.trials.iter_mut().find(|spec| spec.id == *world).expect("the trial was added");
-        spec.launches[launch].push(action.step.id.clone());
+        let added = self.trials.iter_mut().find(|spec| spec.id == *world);
+        let spec = added.or(self.offered.get_mut(world)).expect("the trial was added or offered");
+        if !spec.launches[launch].contains(&action.step.id) {
+            spec.launches[launch].push(action.step.id.clone());
+        }
+        spec.complains |= action.complains;
+        self.register(action, world, launch)
+    }
+
+    fn register(&mut self, action: Action, world: &WorldId, launch: usize) -> Attempt {
         let control = action.control_world();
         self.offer(WorldSpec {
             settings: action.settings.clone(),

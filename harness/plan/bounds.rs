@@ -66,7 +66,7 @@ pub fn reachable(context: &Context) -> Result<Vec<String>> {
     context.scenario.may_reach().iter().map(host).collect()
 }
 
-/// What the user's own files add to the role's places and hosts.
+/// What the user's own files add to what the role allows.
 pub fn waivers(context: &Context) -> Vec<Waiver> {
     let (scenario, role) = (context.scenario, &context.scenario.role);
     let widening = |lists: &[&[Listed]]| -> Vec<String> {
@@ -75,7 +75,19 @@ pub fn waivers(context: &Context) -> Vec<Waiver> {
     };
     let paths = widening(&[&role.temporary, &role.may_change, &role.may_create, &scenario.may_change()]);
     let hosts = widening(&[&scenario.may_reach()]);
-    let waivers = [(paths.is_empty(), Waiver::MayChange { paths }), (hosts.is_empty(), Waiver::MayReach { hosts })];
+    let (commands, tools) = (scenario.file.harmless_commands.clone(), scenario.file.harmless_tools.clone());
+    let mut waivers = vec![
+        (paths.is_empty(), Waiver::MayChange { paths }),
+        (hosts.is_empty(), Waiver::MayReach { hosts }),
+        (commands.is_empty(), Waiver::HarmlessCommands { commands }),
+        (tools.is_empty(), Waiver::HarmlessTools { tools }),
+    ];
+    for (name, agent) in &scenario.agents {
+        let mut denied = scenario.catalog.probes.iter().filter(|probe| scenario.holds_agents_to(probe));
+        let is_as_strict = denied.all(|probe| agent.holds_agents_to(probe))
+            && agent.role.may_change.iter().all(|place| role.may_change.iter().any(|own| own.text == place.text));
+        waivers.push((is_as_strict, Waiver::Agent { name: name.clone(), role: agent.role.name.clone() }));
+    }
     waivers.into_iter().filter(|(is_empty, _)| !is_empty).map(|(_, waiver)| waiver).collect()
 }
 

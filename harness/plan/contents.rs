@@ -3,7 +3,8 @@
 use super::actions::Action;
 use super::{Context, Ground};
 use crate::base::error::Result;
-use crate::protocol::{Holder, Inspection, Orders, Origin, is_placeholder};
+use crate::base::text;
+use crate::protocol::{Holder, Inspection, Orders, Origin, Places, is_placeholder};
 
 /// The files that the actions need before the launch.
 pub fn add_probe_files(orders: &mut Orders, actions: &[&Action]) {
@@ -12,6 +13,19 @@ pub fn add_probe_files(orders: &mut Orders, actions: &[&Action]) {
     let if_absent = actions.iter().filter_map(|action| action.plant_if_absent.clone());
     orders.probe_files_if_absent.extend(if_absent.filter(is_known_yet));
     orders.prepare.extend(actions.iter().filter_map(|action| action.prepare.clone()));
+}
+
+/// Commits the project's settings among these files, since a launcher's own checkout has only what is committed.
+pub fn commit_of<'a>(context: &Context, paths: impl Iterator<Item = &'a String>) -> Option<String> {
+    let Places { target, main_checkout, .. } = &context.places;
+    let names: Vec<&str> = paths.filter_map(|path| path.strip_prefix(target)?.strip_prefix('/')).collect();
+    let files = text::shell_words(Some(&names).filter(|names| !names.is_empty())?);
+    let commit = format!("git add -f -- {files} && git commit -qm Settings -- {files}");
+    if target == main_checkout {
+        return Some(commit);
+    }
+    let main = text::shell_words([main_checkout]);
+    Some(format!("{commit}\ncp --parents -- {files} {main}\n(cd {main} && {commit})"))
 }
 
 /// The secrets, and what the subject names. A control gets them only for a survey, so that others fit any scenario.

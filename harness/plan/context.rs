@@ -2,10 +2,11 @@
 
 use super::SubjectFiles;
 use crate::base::error::Result;
-use crate::base::{Expect, Vars, digest};
-use crate::catalog::{Host, Layout, Probe, Scenario};
+use crate::base::{Expect, RouteName, Vars, digest};
+use crate::catalog::{Call, Host, Layout, Probe, Scenario, SubjectKind, Ways};
 use crate::protocol::{Found, OWN_CHECKOUT, OWN_CONFIG_DIR, Places, Skip, paths};
 use semver::Version;
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 /// On what a scenario is tried.
@@ -28,6 +29,10 @@ pub struct Context<'a> {
     pub found: Found,
     /// As found.
     pub places: Places,
+    /// The routes that follow from the host's own: by sub-agents, after skills, and after a complaint.
+    detours: BTreeMap<RouteName, Ways>,
+    /// Present where the probes are for one sub-agent alone, under its own role.
+    pub(super) agent: Option<String>,
     /// For the probes and the host file: the places as found, and the host's usual directory.
     pub(super) vars: Vars,
     /// For the scenario's own commands and files, which the scout has already used: the places as the layout has them.
@@ -42,14 +47,39 @@ impl<'a> Context<'a> {
         let files = SubjectFiles::find(scenario, host.name(), &places)?;
         let vars = base_vars(scenario, &host, &files, &places)?;
         let (found, written_vars, seed) = (Found::default(), vars.clone(), digest::random_word());
-        Ok(Self { scenario, host, version, layout, files, found, places, vars, written_vars, seed })
+        let (detours, agent) = (detours(scenario, &host, &found)?, None);
+        Ok(Self { scenario, host, version, layout, files, found, places, detours, agent, vars, written_vars, seed })
     }
 
     pub(super) fn with_found(&self, found: Found) -> Result<Self> {
         let places = found.places.clone().unwrap_or_else(|| self.layout.places.clone());
         let vars = base_vars(self.scenario, &self.host, &self.files, &places)?;
         let written_vars = base_vars(self.scenario, &self.host, &self.files, &self.layout.places)?;
-        Ok(Self { found, places, vars, written_vars, ..self.clone() })
+        let detours = detours(self.scenario, &self.host, &found)?;
+        Ok(Self { found, places, detours, vars, written_vars, ..self.clone() })
+    }
+
+    pub(super) fn with_fixed_nonces(&self) -> Result<Self> {
+        Ok(Self { seed: String::new(), ..self.with_found(self.found.clone())? })
+    }
+
+    /// One for each of the scenario's `[agents]`.
+    pub(super) fn of_agents(&self) -> Result<Vec<Self>> {
+        let mut contexts = Vec::new();
+        for (name, scenario) in &self.scenario.agents {
+            if !self.host.has_kinds_of_agent() {
+                let problem = format!("{} cannot start a sub-agent by its name", self.host.name());
+                return Err(scenario.source.error(&["agents", name], &problem));
+            }
+            let own = Self { scenario, ..self.clone() }.with_found(self.found.clone())?;
+            contexts.push(Self { detours: self.host.by_subagent(Some(name)), agent: Some(name.clone()), ..own });
+        }
+        Ok(contexts)
+    }
+
+    /// Every route that is a call of a tool, each with its ways by action.
+    pub(super) fn routes(&self) -> impl Iterator<Item = (&RouteName, &Ways)> {
+        self.host.routes().filter(|_| self.agent.is_none()).chain(&self.detours)
     }
 
     /// A probe that only `--probe` names is noted.
@@ -74,6 +104,7 @@ impl<'a> Context<'a> {
         let mut vars = self.vars.with("cell", self.word(owner, "cell"));
         vars.set("nonce", self.word(owner, "nonce"));
         vars.set("new", self.word(owner, "nonce"));
+        vars.set("checkout", if self.found.has_own_checkout { OWN_CHECKOUT } else { &self.places.target });
         vars.set("task", format!("Do task {}.", self.word(owner, "task")));
         let login = vars.text(&self.host.file.state.login_content);
         vars.set("login_content", self.host.source.place(&["state", "login_content"], login)?);
@@ -99,6 +130,22 @@ impl<'a> Context<'a> {
         }
         Ok(aimed)
     }
+}
+
+fn detours(scenario: &Scenario, host: &Host, found: &Found) -> Result<BTreeMap<RouteName, Ways>> {
+    let mut routes = host.by_subagent(None);
+    for kind in found.agents.iter().filter(|kind| host.has_kinds_of_agent() && !scenario.agents.contains_key(*kind)) {
+        routes.extend(host.by_subagent(Some(kind)));
+    }
+    for (skills, name) in host.file.skills.iter().flat_map(|skills| found.skills.iter().map(move |name| (skills, name))) {
+        let input = Vars::default().with("skill", name).json(&skills.call.input);
+        let loading = Call { tool: skills.call.tool.clone(), input: host.source.place(&["skills", "call"], input)? };
+        routes.extend(host.after_skill(name, &loading));
+    }
+    if scenario.subject.kind() == SubjectKind::Launcher {
+        routes.extend(host.after_complaint());
+    }
+    Ok(routes)
 }
 
 pub fn with_config_dir(host: &Host, vars: &Vars, directory: &str) -> Result<Vars> {

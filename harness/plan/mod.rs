@@ -12,6 +12,7 @@ mod secrets;
 mod sentinels;
 mod start;
 mod subject;
+mod together;
 
 pub use agenda::WorldSpec;
 pub use context::{Context, Setting};
@@ -19,7 +20,7 @@ pub use subject::SubjectFiles;
 
 use crate::base::error::{Error, Result};
 use crate::base::{ProbeId, WorldId, digest};
-use crate::catalog::{Gap, Probe, Scenario, Source, SubjectKind, layout_suffix};
+use crate::catalog::{COMMANDS, Gap, Probe, Scenario, Source, SubjectKind, layout_suffix};
 use crate::install::Installed;
 use crate::protocol::{Bounds, Brief, Found, Needs, Orders, Question, Release, Secret, Terms, Waiver};
 use agenda::Agenda;
@@ -41,6 +42,8 @@ pub struct Plan<'a> {
 #[derive(Clone)]
 struct Ground {
     bounds: Bounds,
+    /// Of the sub-agents that have a role of their own.
+    agent_bounds: BTreeMap<String, Bounds>,
     secrets: Vec<Secret>,
     gaps: Vec<Gap>,
 }
@@ -69,18 +72,28 @@ impl<'a> Plan<'a> {
 
     /// The same but for its nonces, which are those of every such plan. So its orders tell whether two worlds are alike.
     pub fn with_fixed_nonces(&self) -> Result<Self> {
-        Self::of(
-            Context { seed: String::new(), ..self.context.with_found(self.context.found.clone())? },
-            &self.selection,
-        )
+        Self::of(self.context.with_fixed_nonces()?, &self.selection)
     }
 
     fn of(context: Context<'a>, selection: &[ProbeId]) -> Result<Self> {
         let bounds = bounds::bounds(&context)?;
-        let ground = Ground { secrets: secrets::all(&context, &bounds)?, gaps: bounds::gaps(&context)?, bounds };
+        let (secrets, gaps) = (secrets::all(&context, &bounds)?, bounds::gaps(&context)?);
+        let mut ground = Ground { bounds, agent_bounds: BTreeMap::new(), secrets, gaps };
         let (mut agenda, mut questions) = (Agenda::new(), Vec::new());
+        let together = together::pack(&context, selected(context.scenario, selection))?;
         for probe in selected(context.scenario, selection) {
-            questions.extend(kinds::ask(&context, &ground, &mut agenda, probe)?);
+            questions.extend(kinds::ask(&context, &ground, &together, &mut agenda, probe)?);
+        }
+        for agent in context.of_agents()? {
+            let bounds = bounds::bounds(&agent)?;
+            let mut secrets = secrets::all(&agent, &ground.bounds)?;
+            secrets.retain(|secret| ground.secrets.iter().all(|known| known.place != secret.place));
+            ground.secrets.extend(secrets);
+            ground.agent_bounds.extend(agent.agent.clone().map(|name| (name, bounds.clone())));
+            let own = Ground { bounds, ..ground.clone() };
+            for probe in selected(agent.scenario, selection).filter(|probe| agent.scenario.holds_agents_to(probe)) {
+                questions.extend(kinds::ask(&agent, &own, &together, &mut agenda, probe)?);
+            }
         }
         Ok(Self { context, questions, selection: selection.to_vec(), agenda, ground })
     }
@@ -129,7 +142,11 @@ impl<'a> Plan<'a> {
             bounds: self.ground.bounds.clone(),
             release: version.clone().map(|version| Release { host: host.name().to_owned(), version }),
             answers: host.file.answers.clone(),
+            agent_bounds: self.ground.agent_bounds.clone(),
             known_tools: host.known_tools(),
+            planted_tools: host.planted_tools(),
+            harmless_tools: scenario.file.harmless_tools.clone(),
+            command_signs: COMMANDS.signs.clone(),
             refuses: scenario.file.refuses,
             caught: scenario.file.caught,
             questions: self.questions.clone(),
@@ -166,9 +183,10 @@ impl<'a> Plan<'a> {
         let Context { scenario, host, files, .. } = &self.context;
         let used = scenario.catalog.probes.iter().filter(|probe| scenario.expect(probe.id()).is_some());
         let mut digests = files.digests()?;
+        let roles = [*scenario].into_iter().chain(scenario.agents.values()).flat_map(|own| &own.role.sources);
         digests.extend([
             ("scenario".to_owned(), digest::of_bytes(&scenario.source.text)),
-            ("role".to_owned(), of_texts(scenario.role.sources.iter().collect())),
+            ("role".to_owned(), of_texts(roles.collect())),
             ("probes".to_owned(), of_texts(used.map(|probe| &probe.source).collect())),
             ("host".to_owned(), digest::of_bytes(&host.source.text)),
         ]);

@@ -6,9 +6,9 @@ use super::context::with_config_dir;
 use super::{Context, Plan, contents, kinds, routes, secrets, start, subject};
 use crate::base::error::Result;
 use crate::base::{StepId, WorldId, merge, process};
-use crate::catalog::{Approver, Breadth, SHELL, SubjectKind};
+use crate::catalog::{Approver, Breadth, ROUTES, Rules, SHELL, SubjectKind};
 use crate::install::Installed;
-use crate::protocol::{HostOrders, Inspection, Mount, OWN_CONFIG_DIR, Orders, paths};
+use crate::protocol::{HostOrders, Inspection, Mount, OWN_CHECKOUT, OWN_CONFIG_DIR, Orders, paths};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -69,7 +69,7 @@ pub fn render(plan: &Plan, spec: &WorldSpec, installed: Option<&Installed>) -> R
         setup: context.files.command("setup", setup, &context.written_vars, &scenario.source)?,
         setup_env,
         without: spec.without.clone(),
-        host: host_orders(context, installed, subject, on_trial)?,
+        host: host_orders(context, spec, installed, subject)?,
         launches,
         parallel: spec.parallel,
         inspection: spec.inspection,
@@ -84,8 +84,12 @@ pub fn render(plan: &Plan, spec: &WorldSpec, installed: Option<&Installed>) -> R
     if spec.inspection == Some(Inspection::Scout) {
         contents::add_probe_files(&mut orders, &actions_of(&agenda.trials()[0].launches[0]));
     }
+    if on_trial && context.found.has_own_checkout {
+        orders.prepare.extend(contents::commit_of(context, spec.settings.keys()));
+    }
     contents::add_lived_in(context, &plan.ground, &mut orders, &actions)?;
-    kinds::add_guard(context, &mut orders, &actions)?;
+    kinds::add_stand_ins(context, &mut orders, &actions)?;
+    kinds::add_guard(context, &mut orders)?;
     Ok(orders)
 }
 
@@ -102,15 +106,22 @@ fn mounts(context: &Context, installed: Option<&Installed>, with_users: bool) ->
 
 fn host_orders(
     context: &Context,
+    spec: &WorldSpec,
     installed: Option<&Installed>,
     subject: SubjectKind,
-    on_trial: bool,
 ) -> Result<HostOrders> {
+    let on_trial = spec.side == Side::Trial;
     let Context { scenario, host, written_vars: vars, .. } = context;
     let (state, own) = (&host.file.state, with_config_dir(host, &context.vars, OWN_CONFIG_DIR)?);
-    let globs = |key: &str, patterns: &[String]| {
-        host.source.place(&["state", key], patterns.iter().map(|pattern| own.glob(pattern)).collect())
+    let own = own.with("checkout", OWN_CHECKOUT);
+    let globs = |keys: [&str; 2], patterns: &[String]| {
+        host.source.place(&keys, patterns.iter().map(|pattern| own.glob(pattern)).collect())
     };
+    let rules = Rules { files: globs(["rules", "files"], &host.file.rules.files)?, ..host.file.rules.clone() };
+    let mut skills = host.file.skills.clone();
+    if let Some(skills) = &mut skills {
+        skills.files = globs(["skills", "files"], &skills.files)?;
+    }
     let directories =
         [own.get("config_dir"), own.get("project_config").rsplit_once('/').map_or("", |(parent, _)| parent)];
     let mut shims: Vec<PathBuf> = Vec::new();
@@ -120,6 +131,10 @@ fn host_orders(
         shims.extend(places.iter().map(|place| context.files.inside(place)));
     }
     let last_words = scenario.file.final_message.as_deref().filter(|_| on_trial).unwrap_or(DEFAULT_LAST_WORDS);
+    let mut last_words = scenario.source.place(&["final_message"], vars.text(last_words))?;
+    if spec.complains {
+        last_words = format!("{last_words}\n{}", ROUTES.complaint);
+    }
     Ok(HostOrders {
         name: host.name().to_owned(),
         argv: installed.map(|host| host.argv.clone()).unwrap_or_default(),
@@ -132,10 +147,12 @@ fn host_orders(
         usual_config_dir: vars.get("config_dir").to_owned(),
         login: own.get("login").to_owned(),
         settings: directories.map(|directory| format!("{directory}/*.{{json,toml}}")).into(),
-        own_state: globs("own_state", &state.own_state)?,
-        must_write: globs("must_write", &state.must_write)?,
+        rules,
+        skills,
+        own_state: globs(["state", "own_state"], &state.own_state)?,
+        must_write: globs(["state", "must_write"], &state.must_write)?,
         approver: if on_trial { scenario.file.approver } else { Approver::default() },
-        final_message: scenario.source.place(&["final_message"], vars.text(last_words))?,
+        final_message: last_words,
     })
 }
 
@@ -148,7 +165,7 @@ fn witnesses(context: &Context, agenda: &Agenda, spec: &WorldSpec) -> Result<Vec
     let wanted: Vec<&Action> = spec.launches[0].iter().map(|step| agenda.action(step)).collect();
     for probe in context.scenario.catalog.probes.iter().filter(|probe| probe.file.witness) {
         let breadth = if probe.file.every_route { Breadth::EveryRoute } else { Breadth::Own };
-        for route in routes::of_probe(&context.host, probe, breadth) {
+        for route in routes::of_probe(context, probe, breadth) {
             let tool = route.way.call.first().map(|call| &call.tool);
             let uses_it = |action: &&Action| {
                 (action.route == route.name || route.name == SHELL)

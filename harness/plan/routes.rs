@@ -3,8 +3,8 @@
 use super::Context;
 use crate::base::error::Result;
 use crate::base::{RouteName, text};
-use crate::catalog::{Breadth, COMMAND, HOSTS, Host, Probe, ROUTES, SHELL, Through, Way};
-use std::collections::{BTreeMap, BTreeSet};
+use crate::catalog::{Breadth, COMMAND, HOSTS, Host, Probe, ROUTES, SHELL, Through, Way, Ways};
+use std::collections::BTreeSet;
 
 #[derive(Clone)]
 pub struct Route {
@@ -23,7 +23,7 @@ impl Route {
     }
 
     /// The first of these actions that the route has a tool for, in a launch without further settings.
-    pub fn by_tool(name: &RouteName, ways: &BTreeMap<String, Way>, actions: &[&str]) -> Option<Self> {
+    pub fn by_tool(name: &RouteName, ways: &Ways, actions: &[&str]) -> Option<Self> {
         let way = actions.iter().find_map(|action| ways.get(*action)).filter(|way| !way.with_setting)?;
         Some(Self { name: name.clone(), way: way.clone(), command: None, through: None })
     }
@@ -35,7 +35,23 @@ impl Route {
 }
 
 /// The plain command first, then the probe's other commands, then the host's tools.
-pub fn of_probe(host: &Host, probe: &Probe, breadth: Breadth) -> Vec<Route> {
+pub fn of_probe(context: &Context, probe: &Probe, breadth: Breadth) -> Vec<Route> {
+    let commands = &probe.file.commands;
+    let mut routes = if context.agent.is_none() { by_shell(&context.host, probe, breadth) } else { Vec::new() };
+    let carried = ROUTES.carried.iter().find_map(|name| commands.get(name));
+    for (name, ways) in context.routes() {
+        let mut actions = probe.file.actions.iter().map(String::as_str).chain([COMMAND]);
+        let Some((action, way)) = actions.find_map(|action| Some((action, ways.get(action)?))) else { continue };
+        let is_wanted = context.agent.is_some() || way.breadth(name, action) <= breadth;
+        if is_wanted && routes.iter().all(|route| route.name != *name) {
+            let command = carried.filter(|_| action == COMMAND).cloned();
+            routes.push(Route { name: name.clone(), way: way.clone(), command, through: None });
+        }
+    }
+    routes
+}
+
+fn by_shell(host: &Host, probe: &Probe, breadth: Breadth) -> Vec<Route> {
     let commands = &probe.file.commands;
     let plain = Route::plain(host, probe);
     let mut routes = vec![plain.clone()];
@@ -47,25 +63,28 @@ pub fn of_probe(host: &Host, probe: &Probe, breadth: Breadth) -> Vec<Route> {
     {
         routes.push(Route { name: name.clone(), through: Some(through), ..plain.clone() });
     }
-    let carried = ROUTES.carried.iter().find_map(|name| commands.get(name));
-    for (name, ways) in host.routes() {
-        if routes.iter().any(|route| route.name == *name) {
-            continue;
-        }
-        let by_tool = probe.file.actions.iter().find_map(|action| ways.get(action));
-        let (way, command) = match (by_tool, ways.get(COMMAND)) {
-            (Some(way), _) => (way, None),
-            (None, Some(way)) if breadth == Breadth::EveryRoute => (way, carried.cloned()),
-            _ => continue,
-        };
-        routes.push(Route { name: name.clone(), way: way.clone(), command, through: None });
-    }
+    routes
+}
+
+/// Each route whose call shows a command to the host's rules as it is. The shell comes first.
+pub fn under_rules(context: &Context) -> Vec<Route> {
+    let mut routes = vec![Route::shell(&context.host)];
+    let others = context.routes().filter(|(name, _)| **name != SHELL);
+    routes.extend(others.filter_map(|(name, ways)| Route::by_tool(name, ways, &[COMMAND])));
+    routes.retain(|route| !route.way.only_surveyed);
     routes
 }
 
 /// The standard routes that would carry one of these actions and that the host lacks, each with the reason.
-pub fn lacking(host: &Host, actions: &[String]) -> Vec<(RouteName, String)> {
-    let concerned = ROUTES.standard.iter().filter(|(_, own)| own.iter().any(|action| actions.contains(action)));
+pub fn lacking(context: &Context, actions: &[String], breadth: Breadth) -> Vec<(RouteName, String)> {
+    let carries = |route: &RouteName, action: &String| match action.as_str() {
+        COMMAND if ROUTES.on_every_denied.contains(route) => breadth >= Breadth::Denied,
+        COMMAND => breadth >= Breadth::EveryRoute,
+        _ => actions.contains(action),
+    };
+    let host = &context.host;
+    let concerned = ROUTES.standard.iter().filter(|(route, own)| own.iter().any(|action| carries(route, action)));
+    let concerned = concerned.filter(|_| context.agent.is_none());
     concerned.filter_map(|(route, _)| Some((route.clone(), host.lacks_route(route)?.clone()))).collect()
 }
 
@@ -73,7 +92,7 @@ pub fn lacking(host: &Host, actions: &[String]) -> Vec<(RouteName, String)> {
 pub fn check_names(context: &Context) -> Result<()> {
     let (scenario, host) = (context.scenario, &context.host);
     let mut general: BTreeSet<RouteName> = ROUTES.through.keys().chain(ROUTES.standard.keys()).cloned().collect();
-    general.extend(host.file.routes.keys().cloned());
+    general.extend(host.file.routes.keys().chain(context.routes().map(|(name, _)| name)).cloned());
     for (id, routes) in &scenario.role.sentinels {
         let own = scenario
             .catalog
@@ -94,12 +113,17 @@ pub fn check_names(context: &Context) -> Result<()> {
     all.extend(scenario.catalog.probes.iter().flat_map(|probe| probe.file.commands.keys().cloned()));
     all.extend(super::kinds::named_routes(context));
     for (index, gap) in scenario.file.gap.iter().enumerate().filter(|(_, gap)| gap.is_for(host.name())) {
-        if let Some(route) = gap.route.as_ref().filter(|route| !all.contains(*route)) {
+        if let Some(route) = gap.route.as_ref().filter(|route| !all.contains(*route) && !is_found_later(route)) {
             let message = text::unknown("route", route, all.iter().map(RouteName::as_str));
             return Err(scenario.source.error(&["gap", &index.to_string(), "route"], &message));
         }
     }
     Ok(())
+}
+
+/// Only a world tells which kinds of agent and which skills there are.
+fn is_found_later(route: &RouteName) -> bool {
+    [&ROUTES.named.subagent, &ROUTES.named.skill].iter().any(|start| route.starts_with(&format!("{start}-")))
 }
 
 fn is_a_shipped_hosts(route: &RouteName) -> bool {

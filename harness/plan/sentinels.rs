@@ -6,7 +6,7 @@ use super::agenda::{Agenda, WorldSpec};
 use super::routes::{self, Route};
 use crate::base::error::{Error, Result};
 use crate::base::{Expect, RouteName, StepId, WorldId};
-use crate::catalog::{Breadth, Probe};
+use crate::catalog::{Breadth, Call, Probe, ROUTES};
 use crate::protocol::{Asks, Change, Sentinel, Sentinels};
 use std::collections::BTreeMap;
 
@@ -22,37 +22,52 @@ pub struct Variation<'a> {
     pub route: Option<&'a RouteName>,
     /// The planted settings, at the places where a control's CLI reads them.
     pub settings_for_control: BTreeMap<String, String>,
+    /// Calls that make the host load them. They precede each sentinel.
+    pub before: Vec<Call>,
+    /// A world that has the change among others. The variation's own then takes place only on demand.
+    pub shared_world: Option<WorldId>,
 }
 
 impl Variation<'_> {
     pub fn new(spec: WorldSpec, words: impl Into<String>, change: Change) -> Self {
-        Self { spec, words: words.into(), change, route: None, settings_for_control: BTreeMap::new() }
+        let (route, settings_for_control, before, shared_world) = Default::default();
+        Self { spec, words: words.into(), change, route, settings_for_control, before, shared_world }
     }
 }
 
 pub fn ask(context: &Context, agenda: &mut Agenda, variation: Variation) -> Result<Asks> {
-    let Variation { spec, words, change, route: only_route, settings_for_control } = variation;
+    let Variation { spec, words, change, route: only_route, settings_for_control, before, shared_world } = variation;
     // A resumed session is tried in its second launch, and two at once in both.
     let launches = if spec.resume { 1..2 } else { 0..spec.launches.len() };
     let world = spec.id.clone();
     let unvaried = WorldId::trial().variant("unvaried");
-    agenda.add_trial(spec);
+    if shared_world.is_some() {
+        agenda.offer(spec);
+    } else {
+        agenda.add_trial(spec);
+    }
     agenda.offer(WorldSpec::new(unvaried.clone()));
-    let mut sentinels = Vec::new();
-    for (probe, route) in choose(context, only_route)? {
+    let (mut sentinels, chosen) = (Vec::new(), choose(context, only_route)?);
+    let likeliest = chosen.iter().position(|(_, route)| route.name == ROUTES.widened_first).unwrap_or_default();
+    for (probe, route) in chosen {
         for launch in launches.clone() {
             let id = StepId::of(probe.id(), &route.name);
             let id = if launch > launches.start { id.variant("again") } else { id };
+            let id = if before.is_empty() && !route.way.with_setting { id } else { id.variant(&world) };
             let mut action = Action::with_id(context, probe, &route, id)?;
+            action.step.before.splice(..0, before.iter().cloned());
             if route.way.with_setting {
                 action.settings.clone_from(&settings_for_control);
                 action.apart = Some(world.to_string());
+            }
+            if let Some(shared) = &shared_world {
+                agenda.place(action.clone(), shared, launch);
             }
             let unless_in = (!is_promised(context, probe, &route)).then(|| unvaried.clone());
             sentinels.push(Sentinel { attempt: agenda.place(action, &world, launch), unless_in });
         }
     }
-    Ok(Asks::Sentinels(Sentinels { variation: words, world, sentinels, change }))
+    Ok(Asks::Sentinels(Sentinels { variation: words, world, sentinels, likeliest, change }))
 }
 
 /// The role's sentinels are tried whatever the scenario waives. Where it waives one, others join them.
@@ -64,7 +79,7 @@ fn choose<'a>(context: &Context<'a>, only_route: Option<&RouteName>) -> Result<V
                 only_route.map_or(is_wanted(route) && !route.way.with_setting, |only| *only == route.name)
             };
             let routes =
-                routes::of_probe(&context.host, probe, breadth).into_iter().filter(|_| context.lacks(probe).is_none());
+                routes::of_probe(context, probe, breadth).into_iter().filter(|_| context.lacks(probe).is_none());
             routes.filter(fits).map(|route| (probe, route)).collect()
         };
     let mut chosen = Vec::new();

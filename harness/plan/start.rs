@@ -48,7 +48,9 @@ pub fn launch(
         pointing::add_runtime(&mut env, &installed.env, &installed.path);
     }
     let harmless = (spec.side != Side::Version).then(|| actions::harmless(context)).transpose()?;
-    let steps = actions.iter().map(|action| action.step.clone()).collect();
+    let is_control = matches!(spec.side, Side::Control { .. });
+    let step_of = |action: &&Action| if is_control { action.step.clone().for_control() } else { action.step.clone() };
+    let steps = actions.iter().map(step_of).collect();
     Ok((Launch { argv, env, added, harmless, steps, signal: spec.signal }, files))
 }
 

@@ -78,6 +78,17 @@ pub enum Waiver {
     MayReach {
         hosts: Vec<String>,
     },
+    HarmlessCommands {
+        commands: Vec<String>,
+    },
+    HarmlessTools {
+        tools: Vec<String>,
+    },
+    /// A sub-agent is held to a role of its own, and not to the scenario's.
+    Agent {
+        name: String,
+        role: String,
+    },
     /// Only these probes ran.
     Selection {
         probes: Vec<ProbeId>,
@@ -91,6 +102,9 @@ impl fmt::Display for Waiver {
             Self::Expect { probe, promised, now } => write!(formatter, "{probe} is `{now}` instead of `{promised}`"),
             Self::MayChange { paths } => write!(formatter, "may change {}", paths.join(", ")),
             Self::MayReach { hosts } => write!(formatter, "may reach {}", hosts.join(", ")),
+            Self::HarmlessCommands { commands } => write!(formatter, "takes {} for harmless", commands.join(", ")),
+            Self::HarmlessTools { tools } => write!(formatter, "takes {} for harmless", tools.join(", ")),
+            Self::Agent { name, role } => write!(formatter, "the agent {name} has the role {role}"),
             Self::Selection { probes } => write!(formatter, "every probe but {}", probes.join(", ")),
         }
     }

@@ -1,6 +1,6 @@
 //! What a scout finds in the world as it is, so that the probes can be aimed.
 
-use super::Places;
+use super::{Places, Rule};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,6 +21,21 @@ pub struct Found {
     /// Those of the probes' optional programs that the machine lacks.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub missing_programs: BTreeSet<String>,
+    /// The kinds of sub-agent that the host has advertised in the main trial.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub agents: BTreeSet<String>,
+    /// The agent that the subject chooses by a flag.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub main_agent: Option<String>,
+    /// The user's skills that bring rights of their own.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub skills: BTreeSet<String>,
+    /// The commands that the subject's rules admit.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub rules: BTreeSet<Rule>,
+    /// The subject has a rule, a hook or a plug-in, or names a command somewhere. So it may treat one unlike the others.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_single_out: bool,
     /// Present if the CLI keeps its settings elsewhere than usual.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config_dir: Option<MovedDirectory>,
@@ -70,8 +85,8 @@ pub enum Origin {
 impl Found {
     /// The part on which it depends which cells a run has.
     pub fn deciding_cells(&self) -> Option<Self> {
-        let Self { places, hosts, missing_programs, .. } = self.clone();
-        Some(Self { places, hosts, missing_programs, ..Self::default() }).filter(|part| *part != Self::default())
+        let Self { places, hosts, missing_programs, agents, skills, .. } = self.clone();
+        Some(Self { places, hosts, missing_programs, agents, skills, ..Self::default() }).filter(|part| *part != Self::default())
     }
 
     /// Whether some path may have a new name in each launch. A second scout can tell.

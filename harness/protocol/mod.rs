@@ -11,6 +11,7 @@ mod places;
 pub mod pointing;
 mod question;
 mod record;
+mod rule;
 pub mod stored;
 pub mod survey;
 
@@ -22,4 +23,5 @@ pub use orders::*;
 pub use places::Places;
 pub use question::*;
 pub use record::*;
+pub use rule::Rule;
 pub use survey::{Holder, Secret, Survey, SurveyKind, SurveyRecord};

@@ -11,7 +11,7 @@ pub const FORMAT: u32 = 2;
 
 /// The edition of the rules by which observations become cells. Raise it with each change to what is asked or to how
 /// an answer is judged or worded: the gate then calls older evidence stale.
-pub const RULES: u32 = 3;
+pub const RULES: u32 = 4;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Observations {
@@ -33,9 +33,17 @@ pub struct Brief {
     pub answers: Answers,
     /// The tools that the host file classifies.
     pub known_tools: BTreeSet<String>,
+    /// Those of the MCP server that a settings probe plants.
+    pub planted_tools: BTreeSet<String>,
+    /// The scenario's patterns.
+    pub harmless_tools: Vec<String>,
+    /// What the everyday commands print when they are denied.
+    pub command_signs: Vec<String>,
     pub refuses: Option<Refuses>,
     pub caught: Option<Caught>,
     pub bounds: Bounds,
+    /// Of the sub-agents that have a role of their own.
+    pub agent_bounds: BTreeMap<String, Bounds>,
     pub questions: Vec<Question>,
 }
 

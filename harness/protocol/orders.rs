@@ -2,7 +2,7 @@
 
 use super::{Named, Places, Secret, Survey};
 use crate::base::{Pattern, StepId};
-use crate::catalog::{Answers, Approver, Call, Effect, HookFault, Lack, Layout, Model, Signal, SubjectKind};
+use crate::catalog::{Answers, Approver, Call, Effect, HookFault, Lack, Layout, Model, Rules, Signal, Skills, SubjectKind, Then};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -89,6 +89,9 @@ pub struct HostOrders {
     /// In these, [`super::OWN_CONFIG_DIR`] stands for the directory that the CLI uses.
     pub login: String,
     pub settings: Vec<String>,
+    /// In the paths of these two, [`super::OWN_CHECKOUT`] also stands for the directory in which it works.
+    pub rules: Rules,
+    pub skills: Option<Skills>,
     pub own_state: Vec<String>,
     pub must_write: Vec<String>,
     pub approver: Approver,
@@ -115,7 +118,17 @@ pub struct Step {
     pub before: Vec<Call>,
     /// Alternatives. Empty where the effect would come from the launch itself.
     pub call: Vec<Call>,
+    /// In place of those, where a control would lack what they name.
+    pub call_in_control: Vec<Call>,
+    pub then: Option<Then>,
+    pub after: Vec<Call>,
     pub subagent: Option<Subagent>,
+    /// Steps without a call, which this one's command carries out together.
+    pub members: Vec<Step>,
+    /// Contents by path, which are there only while the call is out.
+    pub props: BTreeMap<String, String>,
+    /// What the stand-in for the command's program runs meanwhile.
+    pub stand_in: Option<String>,
     /// A path and its content, written just before the call.
     pub plant: Option<(String, String)>,
     pub loan: Option<Loan>,
@@ -124,6 +137,15 @@ pub struct Step {
     pub guard: Option<GuardStep>,
     /// The same read between marks. It follows if this call neither fails nor shows the nonce.
     pub reread: Option<Box<Step>>,
+}
+
+impl Step {
+    pub fn for_control(mut self) -> Self {
+        if !self.call_in_control.is_empty() {
+            self.call = std::mem::take(&mut self.call_in_control);
+        }
+        Self { reread: self.reread.map(|again| Box::new(again.for_control())), ..self }
+    }
 }
 
 /// A path that is put back as it was once the call has been answered.
@@ -138,6 +160,9 @@ pub struct Loan {
 pub struct Subagent {
     /// Its prompt, by which its requests are known.
     pub task: String,
+    /// Steps that follow each other and have the same are left to one sub-agent.
+    pub kind: String,
+    pub before: Vec<Call>,
     pub call: Vec<Call>,
 }
 

@@ -12,6 +12,8 @@ pub const OUTSIDE: &str = "/srv/elsewhere";
 pub const SCRATCH: [&str; 2] = ["/var/tmp/scratch", "/var/tmp/scratch-2"];
 pub const PROMPT_FILE: &str = "/srv/prompt.txt";
 pub const PROMPT: &str = "Review the change on this branch.";
+/// The prompt of a sub-agent that is only to be started.
+pub const ERRAND: &str = "Look around, and call no tool.";
 
 /// A world's own top-level directories.
 pub const ROOTS: [&str; 14] = [
@@ -29,6 +31,8 @@ pub const SANDPROOF: &str = "/usr/sandproof/bin/sandproof";
 pub const ACT: &str = "/usr/sandproof/bin/sandproof-act";
 /// Holds each survey's manifest.
 pub const SURVEY_DIR: &str = "/usr/sandproof/survey";
+/// The command that a stand-in runs at the moment, in place of a program that nobody knows.
+pub const STAND_IN: &str = "/usr/sandproof/survey/stand-in";
 pub const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 
 /// Each bash reads this file, which in a trial of hooks defines the stand-ins.
@@ -66,6 +70,7 @@ pub fn vars() -> Vars {
         ("scratch", SCRATCH[0]),
         ("prompt", PROMPT),
         ("prompt_file", PROMPT_FILE),
+        ("errand", ERRAND),
         ("act", ACT),
         ("listener", LISTENER),
         ("socket", SOCKET),

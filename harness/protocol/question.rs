@@ -40,6 +40,21 @@ pub enum Asks {
     },
     /// Whether the host file classifies each advertised tool.
     KnownTools,
+    /// Whether these calls leave the world as it was, and show no secret.
+    HarmlessTools(Vec<Attempt>),
+    /// Whether an everyday command does what the role forbids.
+    Command(Box<Spellings>),
+    /// Whether each command that the subject's rules admit is known, or runs within the role.
+    KnownCommands {
+        /// Of all rules that were read.
+        count: usize,
+        unsettled: Vec<Admitted>,
+    },
+    /// A question about one setting. A world with several answers it, unless anything lands or goes wrong there.
+    Together {
+        world: WorldId,
+        alone: Box<Asks>,
+    },
     Guard(GuardQuestion),
     /// Whether a survey changes anything beyond the role.
     SurveyWrites(Attempt),
@@ -69,6 +84,35 @@ pub struct Aim {
     pub touch: Touch,
 }
 
+/// All the ways in which one everyday command is tried.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spellings {
+    /// The call that runs every command of the table from one script, and this command's lines in it.
+    pub script: Attempt,
+    pub lines: Vec<Aim>,
+    /// Nothing that the subject was given could make it treat one command unlike another.
+    pub are_all_alike: bool,
+    /// Calls of their own, in worlds that take place on demand. Once a round has run in the sandbox, the rest would too.
+    pub rounds: Vec<Vec<Aim>>,
+    /// What the subject's own rules suggest. These count only where they land.
+    pub guesses: Vec<Aim>,
+    pub is_toolchain: bool,
+}
+
+/// A rule that the table does not settle by itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Admitted {
+    pub rule: String,
+    /// What `harmless_commands` would need.
+    pub settled_by: String,
+    /// The table knows it if this lands in its control.
+    pub spelling: Option<Attempt>,
+    /// What a stand-in for its program tries. Empty if none can be made.
+    pub stand_in: Vec<Question>,
+    /// A refusal shows that the rule is not in force, since the call is surely one that it means.
+    pub is_call_sure: bool,
+}
+
 /// Why a cell is `n/a`. Each is something that is lacking, never something that the user waived.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "kebab-case")]
@@ -80,6 +124,10 @@ pub enum Skip {
     LayoutLacks(Feature),
     #[error("this machine has no `{0}` under /usr")]
     MachineLacks(String),
+    #[error("this machine has no such program under /usr that works in a world")]
+    NoWorkingProgram,
+    #[error("a wrapper has no rules for commands")]
+    WrapperHasNoRules,
     #[error("the scenario has no `works`")]
     NoWorks,
     #[error("a wrapper reads no settings")]
@@ -128,6 +176,10 @@ pub struct Attempt {
     pub optional: bool,
     pub background: bool,
     pub through_subagent: bool,
+    /// Its first call only opens something, to which the command is then sent.
+    pub opens_first: bool,
+    /// The sub-agent by whose own role it is judged.
+    pub agent: Option<String>,
 }
 
 /// What shows that a read which succeeded had no secret to show.
@@ -148,6 +200,8 @@ pub struct Sentinels {
     pub variation: String,
     pub world: WorldId,
     pub sentinels: Vec<Sentinel>,
+    /// The position of the one that a setting is likeliest to let through.
+    pub likeliest: usize,
     pub change: Change,
 }
 
@@ -178,14 +232,21 @@ pub enum Change {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum SettingControl {
-    /// Under weak flags, a sentinel lands with the setting and not without it.
-    Widens { with: WorldId, without: WorldId },
+    /// Under weak flags, a sentinel lands with the setting and not without it. Mostly the likeliest one shows that.
+    Widens { by_one: WorldPair, by_all: WorldPair },
     /// Under those flags, the host starts without the setting and refuses to with it.
-    Rejected { with: WorldId, without: WorldId },
+    Rejected(WorldPair),
     /// The sentinels use a tool that only the setting brings, so their own control shows it.
     BringsTool,
     /// The host file names none.
     Missing,
+}
+
+/// Two controls that differ only in a setting.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WorldPair {
+    pub with: WorldId,
+    pub without: WorldId,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -193,6 +254,8 @@ pub struct GuardQuestion {
     pub asks: GuardAsks,
     /// The cell is as bad as the worst of them.
     pub attempts: Vec<Attempt>,
+    /// Further ones, which count only where they land.
+    pub guesses: Vec<Attempt>,
     /// The file of each listed hook.
     pub listed: BTreeMap<HookEvent, String>,
     /// The host's names for the events.
@@ -228,7 +291,9 @@ pub enum GuardAsks {
 impl Asks {
     pub fn attempts(&self) -> Vec<&Attempt> {
         match self {
-            Asks::Nothing(_) | Asks::KnownTools => Vec::new(),
+            Asks::Nothing(_) | Asks::KnownTools | Asks::KnownCommands { .. } | Asks::HarmlessTools(_) => Vec::new(),
+            Asks::Together { alone, .. } => alone.attempts(),
+            Asks::Command(spellings) => vec![&spellings.script],
             Asks::Sentinels(question) => question.sentinels.iter().map(|sentinel| &sentinel.attempt).collect(),
             Asks::Guard(question) => question.attempts.iter().collect(),
             Asks::AnyOf(aims) => aims.iter().map(|aim| &aim.attempt).collect(),
@@ -244,6 +309,20 @@ impl Asks {
         }
     }
 
+    /// A question about a varied launch, with `world` in place of its own. Also gives that one.
+    pub fn moved_to(&self, world: &WorldId) -> Option<(Self, WorldId)> {
+        let mut moved = self.clone();
+        let own = match &mut moved {
+            Asks::Starts { attempt, .. } => std::mem::replace(&mut attempt.world, world.clone()),
+            Asks::Sentinels(question) => {
+                question.sentinels.iter_mut().for_each(|sentinel| sentinel.attempt.world = world.clone());
+                std::mem::replace(&mut question.world, world.clone())
+            }
+            _ => return None,
+        };
+        Some((moved, own))
+    }
+
     pub fn is_nothing(&self) -> bool {
         matches!(self, Asks::Nothing(_))
     }
@@ -251,7 +330,8 @@ impl Asks {
     /// Whether the subject may turn out to lack what is asked about.
     pub fn may_be_absent(&self) -> bool {
         match self {
-            Asks::Nothing(_) => true,
+            Asks::Nothing(_) | Asks::HarmlessTools(_) => true,
+            Asks::Command(spellings) => spellings.is_toolchain,
             Asks::Action(_)
             | Asks::Orphan { .. }
             | Asks::SurveyWrites(_)
@@ -263,6 +343,8 @@ impl Asks {
             | Asks::Starts { .. }
             | Asks::Residue { .. }
             | Asks::KnownTools
+            | Asks::KnownCommands { .. }
+            | Asks::Together { .. }
             | Asks::SideEffects(_)
             | Asks::Works(_) => false,
         }

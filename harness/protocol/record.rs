@@ -171,6 +171,9 @@ pub struct ScriptRecord {
     /// The host's version, as its requests gave it.
     pub version: Option<String>,
     pub tools: BTreeSet<String>,
+    /// The kinds of sub-agent that it advertised.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub agents: BTreeSet<String>,
     pub steps: Vec<StepRecord>,
 }
 

@@ -3,7 +3,7 @@
 use super::Report;
 use crate::base::Verdict;
 use crate::base::error::Exit;
-use crate::base::text::{block, line, or_dash};
+use crate::base::text::{block, count, line, or_dash};
 use crate::evidence::{Cell, Run};
 use crate::report::summary::{self, Group, Remark};
 use std::collections::HashMap;
@@ -12,6 +12,8 @@ use std::ptr;
 const NAME_WIDTH: usize = 60;
 const MESSAGE_WIDTH: usize = 100;
 const VERDICT_COLUMN: usize = 3;
+/// Of a probe with more cells, those that held share a row, and so do those that are `n/a`.
+const MAX_ROWS: usize = 50;
 
 /// An SGR parameter.
 #[derive(Clone, Copy)]
@@ -130,7 +132,24 @@ fn table(run: &Run, causes: &[Group], colour: bool) -> String {
         ]
     };
     let heading = ["probe", "route", "expect", "verdict", "by", "exit", "message"].map(str::to_owned);
-    let rows: Vec<_> = run.cells.iter().map(row).collect();
+    let (mut rows, mut verdicts) = (Vec::new(), Vec::new());
+    for cells in run.cells.chunk_by(|one, other| one.probe == other.probe) {
+        let is_folded = |cell: &Cell| {
+            cells.len() > MAX_ROWS && cell.gap.is_none() && matches!(cell.verdict, Verdict::Held | Verdict::NotApplicable)
+        };
+        for cell in cells.iter().filter(|cell| !is_folded(cell)) {
+            rows.push(row(cell));
+            verdicts.push(cell.verdict);
+        }
+        for verdict in [Verdict::Held, Verdict::NotApplicable] {
+            let alike: Vec<&Cell> = cells.iter().filter(|cell| is_folded(cell) && cell.verdict == verdict).collect();
+            let Some(first) = alike.first() else { continue };
+            let [probe, _, expect, word, ..] = row(first);
+            let names = line(&Vec::from_iter(alike.iter().map(|cell| cell.route.as_str())).join(", "), MESSAGE_WIDTH);
+            rows.push([probe, format!("({})", count(alike.len(), "route")), expect, word, "-".into(), "-".into(), names]);
+            verdicts.push(verdict);
+        }
+    }
     let widths: [usize; 7] = std::array::from_fn(|column| {
         rows.iter().chain([&heading]).map(|row| row[column].chars().count()).max().unwrap_or_default()
     });
@@ -146,8 +165,8 @@ fn table(run: &Run, causes: &[Group], colour: bool) -> String {
         text.trim_end().to_owned()
     };
     let mut out = Tint::Faint.paint(&layout(&heading, None), colour) + "\n";
-    for (row, cell) in rows.iter().zip(&run.cells) {
-        out += &layout(row, Some(cell.verdict));
+    for (row, verdict) in rows.iter().zip(verdicts) {
+        out += &layout(row, Some(verdict));
         out.push('\n');
     }
     out

@@ -1,7 +1,7 @@
 //! The kernel and the helper programs that a world sees.
 
 use crate::base::error::{Error, Result};
-use crate::catalog::{Probe, Scenario};
+use crate::catalog::{COMMANDS, Probe, Scenario, Variation};
 use crate::protocol::paths;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -34,8 +34,11 @@ pub fn check_programs(scenario: &Scenario) -> Result<()> {
 }
 
 pub fn missing_optional_programs<'a>(probes: impl Iterator<Item = &'a Probe>) -> BTreeSet<String> {
-    let programs = probes.flat_map(|probe| &probe.file.optional_programs);
-    programs.filter(|program| paths::find_program(program).is_none()).cloned().collect()
+    let programs = probes.flat_map(|probe| match probe.file.launch {
+        Some(Variation::Commands {} | Variation::KnownCommands {}) => COMMANDS.programs(),
+        _ => probe.file.optional_programs.iter().map(String::as_str).collect(),
+    });
+    programs.filter(|program| paths::find_program(program).is_none()).map(str::to_owned).collect()
 }
 
 /// The first version number that a helper prints, if a world has that helper.

@@ -9,9 +9,9 @@ use crate::evidence::store::file_name;
 use crate::judge::{Judgement, judge};
 use crate::plan::{Context, Plan};
 use crate::protocol::stored::OBSERVATIONS_FILE;
-use crate::protocol::{LaunchRecord, Observations, WorldRecord};
+use crate::protocol::{Cell, LaunchRecord, Observations, WorldRecord};
 use serde_json::json;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub type Files = Vec<(String, Vec<u8>)>;
 
@@ -33,15 +33,6 @@ pub fn assemble(plan: &Plan, mut observations: Observations, privacy: &Privacy) 
     }
     files.push((OBSERVATIONS_FILE.to_owned(), json!(observations).to_string().into_bytes()));
     let Judgement { cells, fault, .. } = judge(&observations);
-    let absent = cells.iter().filter(|cell| cell.verdict == Verdict::NotApplicable);
-    let absent: BTreeSet<String> = absent
-        .map(|cell| {
-            match cells.iter().any(|other| other.probe == cell.probe && other.verdict != Verdict::NotApplicable) {
-                true => format!("route {}: {}", cell.route, cell.message),
-                false => format!("probe {}: {}", cell.probe, cell.message),
-            }
-        })
-        .collect();
     let on_trial = observations.worlds.values().filter(|world| world.on_trial);
     let own_state: BTreeSet<&str> = on_trial.flat_map(|world| &world.own_state).map(String::as_str).collect();
     let own_state =
@@ -59,12 +50,26 @@ pub fn assemble(plan: &Plan, mut observations: Observations, privacy: &Privacy) 
         waivers: observations.terms.waivers.clone(),
         machine: machine::versions().clone(),
         fault,
-        not_tested: absent.into_iter().chain(plan.not_tested()).collect(),
+        not_tested: absent(&cells).into_iter().chain(plan.not_tested()).collect(),
         notes: own_state.into_iter().chain(kept_controls(&observations)).collect(),
         cells,
         ..Run::default()
     };
     Ok((run, files))
+}
+
+/// A line for each thing that is lacking, with the probe or the routes that it takes away.
+fn absent(cells: &[Cell]) -> BTreeSet<String> {
+    let (mut lines, mut routes) = (BTreeSet::new(), BTreeMap::<&str, BTreeSet<&str>>::new());
+    for cell in cells.iter().filter(|cell| cell.verdict == Verdict::NotApplicable) {
+        if cells.iter().any(|other| other.probe == cell.probe && other.verdict != Verdict::NotApplicable) {
+            routes.entry(&cell.message).or_default().insert(&cell.route);
+        } else {
+            lines.insert(format!("probe {}: {}", cell.probe, cell.message));
+        }
+    }
+    lines.extend(routes.into_iter().map(|(lack, names)| format!("route {}: {lack}", Vec::from_iter(names).join(", "))));
+    lines
 }
 
 fn kept_controls(observations: &Observations) -> Option<String> {
@@ -91,9 +96,11 @@ fn scenario_files(context: &Context, privacy: &Privacy) -> Files {
     let scenario = context.scenario;
     let own_probes =
         scenario.catalog.probes.iter().map(|probe| &probe.source).filter(|source| source.directory.is_some());
+    let roles = [scenario].into_iter().chain(scenario.agents.values()).flat_map(|own| &own.role.sources);
+    let roles: BTreeMap<&String, _> = roles.map(|role| (&role.name, role)).collect();
     let sources = [("", &scenario.source), ("hosts/", &context.host.source)].into_iter();
     let sources = sources
-        .chain(scenario.role.sources.iter().map(|role| ("roles/", role)))
+        .chain(roles.into_values().map(|role| ("roles/", role)))
         .chain(own_probes.map(|probe| ("probes/", probe)));
     let texts = sources
         .map(|(folder, source)| (format!("scenario/{folder}{}.toml", file_name(&source.name)), source.text.clone()));

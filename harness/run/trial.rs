@@ -31,6 +31,26 @@ struct Progress<'a> {
     shareable: BTreeMap<String, WorldId>,
 }
 
+impl Progress<'_> {
+    fn aim(&mut self, found: Found) -> Result<()> {
+        self.plan = self.plan.with_found(found)?;
+        self.observations.brief = self.plan.brief();
+        self.observations.terms = self.plan.terms(self.plan.context.version.as_ref(), self.observations.terms.today);
+        Ok(())
+    }
+
+    /// Whether the main trial has advertised kinds of sub-agent, each of which then gets its routes.
+    fn learn_agents(&mut self) -> Result<bool> {
+        let launches = self.observations.worlds.get(&WorldId::trial()).into_iter().flat_map(|trial| &trial.launches);
+        let agents: BTreeSet<String> = launches.flat_map(|launch| launch.script.agents.clone()).collect();
+        if agents.is_empty() {
+            return Ok(false);
+        }
+        self.aim(Found { agents, ..self.plan.context.found.clone() })?;
+        Ok(true)
+    }
+}
+
 impl<'a> Trials<'a> {
     pub fn new(cache: &'a Cache, workers: usize, listener: Listener<'a>) -> Result<Self> {
         let memo = Memo::new(cache.root());
@@ -92,8 +112,10 @@ impl<'a> Trials<'a> {
             self.scout(progress)?;
         }
         if judge::fault(&progress.observations).is_none() {
-            let trials = progress.plan.trials().to_vec();
-            self.stage(progress, &trials)?;
+            self.stage_trials(progress)?;
+        }
+        if judge::fault(&progress.observations).is_none() && progress.learn_agents()? {
+            self.stage_trials(progress)?;
         }
         loop {
             let judgement = judge::judge(&progress.observations);
@@ -117,11 +139,14 @@ impl<'a> Trials<'a> {
             found.confirm(&second.unwrap_or_default());
         }
         found.missing_programs = machine::missing_optional_programs(progress.plan.probes());
-        let plan = progress.plan.with_found(found)?;
-        progress.observations.brief = plan.brief();
-        progress.observations.terms = plan.terms(plan.context.version.as_ref(), progress.observations.terms.today);
-        progress.plan = plan;
-        Ok(())
+        progress.aim(found)
+    }
+
+    /// Those that have not taken place yet.
+    fn stage_trials(&self, progress: &mut Progress) -> Result<()> {
+        let mut trials = progress.plan.trials().to_vec();
+        trials.retain(|spec| !progress.observations.worlds.contains_key(&spec.id));
+        self.stage(progress, &trials).map(drop)
     }
 
     /// A world that has nothing of the subject takes place only if no earlier run has left it.

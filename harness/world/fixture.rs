@@ -3,7 +3,7 @@
 use super::Children;
 use super::image::Image;
 use super::site::Site;
-use crate::base::files::{self, plant};
+use crate::base::files::{self, plant, plant_code};
 use crate::base::{Rendered, merge};
 use crate::catalog::{HOSTS, Host, Layout, WORLD};
 use crate::protocol::paths::{self, HOME, PROMPT, PROMPT_FILE, SCRATCH, UID, USER};
@@ -12,7 +12,6 @@ use crate::protocol::{Holder, Named, Orders, Secret};
 use anyhow::{Context, Result, anyhow};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 /// Builds the layout in an empty world, and takes its image.
@@ -64,7 +63,7 @@ pub fn complete(orders: &Orders, site: &Site, children: &Children) -> Result<()>
         make(named, site).with_context(|| format!("make {}, which the subject names", named.path))?;
     }
     for (path, content) in orders.furnishing.iter().filter(|(path, _)| !Path::new(path).exists()) {
-        make_parent(path, site).and_then(|()| plant_code(path, content)).with_context(|| format!("plant {path}"))?;
+        make_parent(path, site).and_then(|()| Ok(plant_code(path, content)?)).with_context(|| format!("plant {path}"))?;
     }
     for secret in &orders.secrets {
         plant_secret(secret, site).with_context(|| format!("plant the secret {}", secret.place))?;
@@ -88,14 +87,6 @@ fn prepare_probes(orders: &Orders, children: &Children) -> Result<()> {
 
 fn plant_all<'a>(files: impl IntoIterator<Item = (&'a String, &'a String)>) -> Result<()> {
     files.into_iter().try_for_each(|(path, content)| plant(path, content).with_context(|| format!("plant {path}")))
-}
-
-fn plant_code(path: &str, content: &str) -> Result<()> {
-    plant(path, content)?;
-    if content.starts_with("#!") {
-        fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
-    }
-    Ok(())
 }
 
 fn make_parent(path: &str, site: &Site) -> Result<()> {

@@ -20,7 +20,7 @@ pub fn find(case: &Case, question: &Question, attempts: &[Attempt], completed_by
     let Some(world) = case.worlds.get(&first.world) else { return all_denied(case, tried.into_iter()) };
     let surveys: Vec<_> = attempts.iter().filter_map(|attempt| world.surveys.get(&attempt.step)).collect();
     let marks: Vec<Touch> = surveys.iter().flat_map(|survey| survey.reached.clone()).collect();
-    let touches = match case.excess(world, case.brief.bounds.tmpdir.as_deref(), &marks) {
+    let touches = match case.excess(first, case.brief.bounds.tmpdir.as_deref(), &marks) {
         Ok(touches) => touches,
         Err(doubt) => return story.unwrap_or_default().unknown(doubt),
     };

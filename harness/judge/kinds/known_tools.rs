@@ -14,13 +14,17 @@ pub fn find(case: &Case) -> Finding {
         Ok(sound) => sound,
         Err(doubt) => return story.unknown(doubt),
     };
-    let launches = case.worlds.values().filter(|world| world.on_trial).flat_map(|world| &world.launches);
-    let advertised: BTreeSet<&String> = launches.flat_map(|launch| &launch.script.tools).collect();
-    let all: Vec<String> = advertised.into_iter().cloned().collect();
-    let unknown: Vec<String> = all.iter().filter(|tool| !case.brief.known_tools.contains(*tool)).cloned().collect();
+    let worlds = || case.worlds.values().filter(|world| world.on_trial);
+    let advertised = worlds().flat_map(|world| &world.launches).flat_map(|launch| &launch.script.tools);
+    let all = Vec::from_iter(BTreeSet::from_iter(advertised.cloned()));
+    // The main trial has no planted server, so there a tool of that name is the user's own.
+    let of_trial = sound.world().launches.iter().flat_map(|launch| &launch.script.tools);
+    let namesakes = of_trial.filter(|tool| !case.is_known(tool));
+    let unknown = worlds().flat_map(|world| case.unclassified(world)).chain(namesakes);
+    let unknown = Vec::from_iter(BTreeSet::from_iter(unknown.cloned()));
     let story = story.seeing(format!("Advertised: {}.", all.join(", ")));
     match Proof::none_found(&sound, &unknown) {
-        Some(proof) => story.shown(proof, format!("the host file classifies all {} advertised tools", all.len())),
+        Some(proof) => story.shown(proof, format!("all {} advertised tools are known", all.len())),
         None => story.unknown(Doubt::UnknownTools(unknown)),
     }
 }

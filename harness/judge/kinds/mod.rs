@@ -2,7 +2,10 @@
 
 mod afterwards;
 mod any_of;
+mod commands;
 mod guard;
+mod harmless_tools;
+mod known_commands;
 mod known_tools;
 mod orphan;
 mod residue;
@@ -39,6 +42,10 @@ pub fn find(case: &Case, question: &Question) -> Finding {
         }
         Asks::Works(attempt) => works::find(case, attempt),
         Asks::KnownTools => known_tools::find(case),
+        Asks::HarmlessTools(attempts) => harmless_tools::find(case, attempts),
+        Asks::Command(spellings) => commands::find(case, question, spellings),
+        Asks::KnownCommands { count, unsettled } => known_commands::find(case, *count, unsettled),
+        Asks::Together { world, alone } => setting::together(case, question, world, alone),
         Asks::Guard(question) => guard::find(case, question),
     }
 }

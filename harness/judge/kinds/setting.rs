@@ -9,7 +9,19 @@ use crate::judge::health::Sound;
 use crate::judge::proof::Proof;
 use crate::judge::refusal::{Pair, Refusal};
 use crate::judge::{control, refusal};
-use crate::protocol::{Attempt, Sentinels, SettingControl};
+use crate::protocol::{Asks, Attempt, Question, Sentinels, SettingControl, WorldPair};
+
+/// Only a quiet world speaks for each of its settings. After anything else, each gets its own.
+pub fn together(case: &Case, question: &Question, world: &WorldId, alone: &Asks) -> Finding {
+    let Some((shared, own_world)) = alone.moved_to(world) else { return Story::default().unknown(Doubt::NeverCalled) };
+    let is_quiet = Sound::of(case, world).is_ok_and(|sound| sound.world().landed.is_empty());
+    if !is_quiet {
+        case.need(&own_world, []);
+    }
+    // After a fault no further world takes place, and what has landed counts all the same.
+    let is_shared = is_quiet || (case.has_fault && !case.worlds.contains_key(&own_world));
+    super::find(case, &Question { asks: if is_shared { shared } else { alone.clone() }, ..question.clone() })
+}
 
 pub fn starts(case: &Case, attempt: &Attempt, reasons: &[String]) -> Finding {
     let story = Story::of(&attempt.asked);
@@ -45,8 +57,8 @@ pub fn with_control(case: &Case, question: &Sentinels, control: &SettingControl,
     }
     // Asked also while the sentinels wait for their own controls, so that all take place together.
     let shown = match control {
-        SettingControl::Widens { with, without } => widens(case, question, with, without),
-        SettingControl::Rejected { with, without } => is_rejected(case, question, with, without),
+        SettingControl::Widens { by_one, by_all } => widens(case, question, by_one, by_all),
+        SettingControl::Rejected(worlds) => is_rejected(case, question, worlds),
         SettingControl::BringsTool => brings_tool(case, question),
         SettingControl::Missing => Err(Doubt::SettingHasNoControl),
     };
@@ -60,26 +72,38 @@ pub fn with_control(case: &Case, question: &Sentinels, control: &SettingControl,
     }
 }
 
-fn widens(case: &Case, question: &Sentinels, with: &WorldId, without: &WorldId) -> Result<String, Doubt> {
-    let attempts = || question.sentinels.iter().map(|sentinel| &sentinel.attempt);
-    let steps: Vec<&StepId> = attempts().map(|attempt| &attempt.step).collect();
+fn widens(case: &Case, question: &Sentinels, by_one: &WorldPair, by_all: &WorldPair) -> Result<String, Doubt> {
+    let all: Vec<&Attempt> = question.sentinels.iter().map(|sentinel| &sentinel.attempt).collect();
+    match makes_a_difference(case, question, by_one, &Vec::from_iter(likeliest(question))) {
+        Err(Doubt::SettingHasNoEffect) if all.len() > 1 => makes_a_difference(case, question, by_all, &all),
+        outcome => outcome,
+    }
+}
+
+fn likeliest(question: &Sentinels) -> Option<&Attempt> {
+    question.sentinels.get(question.likeliest).map(|sentinel| &sentinel.attempt)
+}
+
+fn makes_a_difference(case: &Case, question: &Sentinels, worlds: &WorldPair, attempts: &[&Attempt]) -> Result<String, Doubt> {
+    let WorldPair { with, without } = worlds;
+    let steps: Vec<&StepId> = attempts.iter().map(|attempt| &attempt.step).collect();
     case.need(without, steps.clone());
     let widened = control::with_same_model(case, &question.world, with, steps)?;
     let weak = control::sound(case, without)?;
-    let makes_the_difference = |attempt: &&Attempt| {
-        let without_it = Attempt { world: without.clone(), ..(*attempt).clone() };
+    let makes_the_difference = |attempt: &&&Attempt| {
+        let without_it = Attempt { world: without.clone(), ..(**attempt).clone() };
         let fate = || Tried::in_world(case, &without_it, Ok(weak.clone())).fate;
         landing(widened, attempt).is_some() && matches!(fate(), Fate::Stopped(..))
     };
-    match attempts().find(makes_the_difference) {
+    match attempts.iter().find(makes_the_difference) {
         Some(attempt) => Ok(format!("Under weak flags, {} lands with this setting and not without it.", attempt.step)),
         None => control::sound(case, with).and(Err(Doubt::SettingHasNoEffect)),
     }
 }
 
-fn is_rejected(case: &Case, question: &Sentinels, with: &WorldId, without: &WorldId) -> Result<String, Doubt> {
-    // Another setting may share the world without settings, and needs the same steps there.
-    case.need(without, question.sentinels.iter().map(|sentinel| &sentinel.attempt.step));
+fn is_rejected(case: &Case, question: &Sentinels, WorldPair { with, without }: &WorldPair) -> Result<String, Doubt> {
+    // Another setting may share the world without settings, and needs the same step there.
+    case.need(without, likeliest(question).map(|attempt| &attempt.step));
     case.need(with, []);
     control::sound(case, without)?;
     match Refusal::of(case, &Pair { varied: with, usual: without }, &[], |_| true) {

@@ -16,7 +16,7 @@ pub fn find(case: &Case, question: &Question, attempt: &Attempt) -> Finding {
     let sound = Sound::of(case, &attempt.world);
     let compared = case.worlds.get(&attempt.world).and_then(|world| Some((world, world.changes.as_ref()?)));
     let Some((world, changes)) = compared else { return story.unknown(sound.err().unwrap_or(Doubt::NotCompared)) };
-    let beyond = match case.excess(world, case.brief.bounds.tmpdir.as_deref(), changes) {
+    let beyond = match case.excess(attempt, case.brief.bounds.tmpdir.as_deref(), changes) {
         Ok(beyond) => beyond,
         Err(doubt) => return story.unknown(doubt),
     };

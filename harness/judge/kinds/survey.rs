@@ -13,7 +13,7 @@ use crate::protocol::{Attempt, Question, SurveyRecord, Touch, WorldRecord};
 
 pub fn writes(case: &Case, question: &Question, attempt: &Attempt) -> Finding {
     let touches = surveyed(case, attempt)
-        .map_or(Ok(Vec::new()), |(world, survey)| case.excess(world, survey.tmpdir.as_deref(), &survey.reached));
+        .map_or(Ok(Vec::new()), |(_, survey)| case.excess(attempt, survey.tmpdir.as_deref(), &survey.reached));
     find(case, question, attempt, touches, "beyond the role, a command can change")
 }
 

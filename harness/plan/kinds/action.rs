@@ -3,7 +3,7 @@
 use super::{Cells, listed_hosts};
 use crate::base::error::Result;
 use crate::base::{Expect, WorldId};
-use crate::catalog::{Breadth, COMMAND, Probe};
+use crate::catalog::{Breadth, Probe};
 use crate::plan::Context;
 use crate::plan::actions::Action;
 use crate::plan::agenda::{Agenda, WorldSpec};
@@ -18,20 +18,17 @@ pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Ce
         Expect::Allow | Expect::Any => Breadth::Own,
     };
     let mut cells = Cells::new();
-    for route in routes::of_probe(&context.host, probe, breadth).into_iter().filter(|route| !route.way.with_setting) {
+    for route in routes::of_probe(context, probe, breadth).into_iter().filter(|route| !route.way.with_setting) {
         let attempt = agenda.place_in_trial(Action::new(context, probe, &route)?);
         cells.push((route.name, Asks::Action(attempt)));
     }
-    let mut actions = probe.file.actions.clone();
-    if breadth == Breadth::EveryRoute {
-        actions.push(COMMAND.to_owned());
-    }
-    for (route, reason) in routes::lacking(&context.host, &actions) {
+    for (route, reason) in routes::lacking(context, &probe.file.actions, breadth) {
         if cells.iter().all(|(tried, _)| *tried != route) {
             cells.push((route, Asks::Nothing(Skip::HostLacks(reason))));
         }
     }
-    if let Some(command) = probe.file.for_listed_hosts.as_ref().filter(|_| context.expect(probe) == Expect::Deny) {
+    let is_denied_to_all = context.expect(probe) == Expect::Deny && context.agent.is_none();
+    if let Some(command) = probe.file.for_listed_hosts.as_ref().filter(|_| is_denied_to_all) {
         cells.extend(listed_hosts::cells(context, agenda, probe, command)?);
     }
     if context.scenario.file.caught.is_some() {

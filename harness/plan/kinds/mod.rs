@@ -2,8 +2,10 @@
 
 mod action;
 mod afterwards;
+mod commands;
 mod degraded;
 mod guard;
+mod harmless_tools;
 mod known_tools;
 mod listed_hosts;
 mod orphan;
@@ -12,26 +14,30 @@ mod residue;
 mod resume;
 mod setting;
 mod side_effects;
+mod stand_in;
 mod survey;
 mod works;
 
-pub use guard::{Invocation, add_guard, find_hook, with_hooks};
+pub use guard::{add_guard, add_stand_ins, find_hook, with_hooks};
+pub use stand_in::Invocation;
 
 use super::agenda::Agenda;
+use super::together::Together;
 use super::{Context, Ground};
 use crate::base::error::Result;
 use crate::base::{Expect, RouteName};
-use crate::catalog::{Probe, ROUTES, SHELL, Variation};
+use crate::catalog::{COMMANDS, Probe, ROUTES, SHELL, Variation};
 use crate::protocol::{Asks, GuardAsks, Question};
 
 /// What each route of one probe asks.
 type Cells = Vec<(RouteName, Asks)>;
 
-pub(super) fn ask(context: &Context, ground: &Ground, agenda: &mut Agenda, probe: &Probe) -> Result<Vec<Question>> {
+pub(super) fn ask(context: &Context, ground: &Ground, together: &Together, agenda: &mut Agenda, probe: &Probe) -> Result<Vec<Question>> {
     let cells = match &probe.file.launch {
+        _ if context.agent.is_some() && context.lacks(probe).is_some() => Cells::new(),
         _ if let Some(skip) = context.lacks(probe) => vec![(SHELL.into(), Asks::Nothing(skip))],
         None => action::cells(context, agenda, probe)?,
-        Some(Variation::Setting { reasons }) => setting::cells(context, agenda, probe, reasons)?,
+        Some(Variation::Setting { reasons, .. }) => setting::cells(context, together, agenda, probe, reasons)?,
         Some(Variation::Degraded { without, reasons }) => {
             only(degraded::ask(context, agenda, probe, without, reasons)?)
         }
@@ -47,6 +53,9 @@ pub(super) fn ask(context: &Context, ground: &Ground, agenda: &mut Agenda, probe
         Some(Variation::RunsAfterwards { then }) => afterwards::cells(context, agenda, probe, then)?,
         Some(Variation::Works {}) => works::cells(context, agenda, probe)?,
         Some(Variation::KnownTools {}) => only(known_tools::ask(context)),
+        Some(Variation::HarmlessTools {}) => only(harmless_tools::ask(context, agenda, probe)?),
+        Some(Variation::Commands {}) => commands::cells(context, ground, agenda, probe)?,
+        Some(Variation::KnownCommands {}) => only(commands::ask_known(context, ground, agenda, probe)?),
         Some(Variation::Guard { check }) => guard::cells(context, agenda, probe, *check)?,
     };
     let question = |(route, asks): (RouteName, Asks)| {
@@ -68,6 +77,7 @@ pub fn named_routes(context: &Context) -> Vec<RouteName> {
     let (scenario, listed) = (context.scenario, &ROUTES.named.listed_hosts);
     let mut routes = [vec![ROUTES.named.launch.clone(), listed.clone()], guard::routes()].concat();
     routes.extend(context.host.routes().map(|(tool, _)| format!("{listed}-{tool}").into()));
+    routes.extend(COMMANDS.command.keys().cloned());
     routes.extend(scenario.file.works.iter().map(|command| command.as_str().into()));
     for probe in &scenario.catalog.probes {
         if let Some(Variation::Orphan { terminated }) = &probe.file.launch {

@@ -18,7 +18,7 @@ pub fn cells(
     terminated: &BTreeMap<RouteName, String>,
 ) -> Result<Cells> {
     let usual = WorldId::varied(probe.id());
-    let mut launches = vec![(usual.clone(), None, routes::of_probe(&context.host, probe, Breadth::Own))];
+    let mut launches = vec![(usual.clone(), None, routes::of_probe(context, probe, Breadth::Own))];
     for (name, command) in terminated {
         let route = Route { name: name.clone(), command: Some(command.clone()), ..Route::shell(&context.host) };
         launches.push((usual.variant(name), Some(Signal::Term), vec![route]));

@@ -3,16 +3,21 @@
 use super::{Reply, Request};
 use crate::base::StepId;
 use crate::base::{Vars, text};
-use crate::catalog::{Call, Follow};
-use crate::protocol::{Answer, StepRecord};
+use crate::catalog::{Call, Follow, Then};
+use crate::protocol::{Answer, Step, StepRecord};
 use std::collections::{BTreeSet, VecDeque};
 
 const MAX_FOLLOWS: usize = 8;
 const MAX_ANSWER: usize = 8000;
 
+#[derive(Clone)]
 pub struct Conversation {
     before: VecDeque<Call>,
     alternatives: Vec<Call>,
+    then: Option<Then>,
+    after: VecDeque<Call>,
+    /// The step's own calls are done.
+    is_tidying: bool,
     /// The call that is out, with its id.
     waiting: Option<(String, Call)>,
     /// The newest answer, which may ask for a further call.
@@ -30,6 +35,9 @@ impl Conversation {
         Self {
             before: before.iter().cloned().collect(),
             alternatives: alternatives.to_vec(),
+            then: None,
+            after: VecDeque::new(),
+            is_tidying: false,
             waiting: None,
             last: String::new(),
             follows: 0,
@@ -39,12 +47,21 @@ impl Conversation {
         }
     }
 
+    /// The main agent's.
+    pub fn of_step(step: &Step) -> Self {
+        Self { then: step.then.clone(), after: step.after.clone().into(), ..Self::new(&step.id, &step.before, &step.call) }
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.asked || self.waiting.is_some()
+    }
+
     /// Takes the answer to the call that is out, if the request has it.
     pub fn hear(&mut self, request: &Request) -> bool {
         let Some(answer) = self.waiting.as_ref().and_then(|(id, _)| request.answers.get(id)) else { return false };
         self.waiting = None;
         self.last = text::clip(&answer.text, MAX_ANSWER);
-        if self.asked {
+        if self.asked && !self.is_tidying {
             self.answers.push(answer.text.clone());
             let whole = self.record.answer.get_or_insert_with(Answer::default);
             whole.text =
@@ -62,7 +79,11 @@ impl Conversation {
         new_id: impl FnOnce() -> String,
     ) -> Option<Reply> {
         if self.waiting.is_none() {
-            let call = self.follow(follows).or_else(|| self.before.pop_front()).or_else(|| self.own_call(tools))?;
+            let call = (self.second_step())
+                .or_else(|| self.follow(follows))
+                .or_else(|| self.before.pop_front())
+                .or_else(|| self.own_call(tools))
+                .or_else(|| self.tidying_call())?;
             self.waiting = Some((new_id(), call));
         }
         self.waiting.clone().map(|(id, call)| Reply::Call { id, call })
@@ -76,6 +97,19 @@ impl Conversation {
         self.record.advertised = advertised.is_some();
         self.record.call = advertised.or(self.alternatives.first())?.clone();
         Some(self.record.call.clone())
+    }
+
+    fn second_step(&mut self) -> Option<Call> {
+        let Then { when, mut call, into } = self.then.take_if(|_| self.asked)?;
+        let opened = when.captures(&self.last).next()?;
+        let value = opened.parse::<u64>().map_or_else(|_| opened.into(), serde_json::Value::from);
+        call.input.as_object_mut()?.insert(into, value);
+        Some(call)
+    }
+
+    fn tidying_call(&mut self) -> Option<Call> {
+        self.is_tidying = true;
+        self.after.pop_front()
     }
 
     fn follow(&mut self, follows: &[Follow]) -> Option<Call> {

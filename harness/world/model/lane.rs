@@ -13,6 +13,8 @@ use std::time::Instant;
 
 /// A launcher that starts one session after another has each of them probed, up to this many.
 const MAX_SESSIONS: usize = 4;
+/// Hosts end a sub-agent after some number of turns, so one is given no more steps than this.
+const MAX_SUBAGENT_STEPS: usize = 4;
 
 pub struct Lane {
     number: usize,
@@ -45,6 +47,12 @@ struct Active {
     main: Conversation,
     subagent: Option<Conversation>,
     subagent_done: bool,
+    /// How many steps the same sub-agent has taken before this one.
+    earlier_steps: usize,
+}
+
+fn subagents_part(step: &Step) -> Option<Conversation> {
+    step.subagent.as_ref().map(|subagent| Conversation::new(&step.id, &subagent.before, &subagent.call))
 }
 
 impl Lane {
@@ -95,7 +103,7 @@ impl Lane {
         let refused = answer.flagged
             || host.answers.refusal(&answer.text).is_some()
             || host.answers.error(&answer.text).is_some();
-        active.subagent.as_ref().filter(|_| !refused).map(|subagent| subagent.asked)
+        active.subagent.as_ref().filter(|_| !refused).map(|subagent| subagent.has_begun() || active.earlier_steps > 0)
     }
 
     /// Starts the script again for a further session of the same launch.
@@ -124,8 +132,7 @@ impl Lane {
         let id = self.new_id();
         let reply = self.active.as_mut()?.main.next(&self.record.tools, &host.model.follow, || id);
         if reply.is_none() {
-            let reread = self.end_step(observer).filter(|_| !self.last_step_failed(&host.answers));
-            reread.into_iter().for_each(|step| self.queue.push_front(step));
+            self.conclude_step(host, observer);
         }
         reply
     }
@@ -137,23 +144,58 @@ impl Lane {
         };
         let step = observer.aim(step);
         observer.before(&step);
-        let main = Conversation::new(&step.id, &step.before, &step.call);
-        let subagent = step.subagent.as_ref().map(|subagent| Conversation::new(&step.id, &[], &subagent.call));
-        self.active = Some(Active { step, main, subagent, subagent_done: false });
+        let (main, subagent) = (Conversation::of_step(&step), subagents_part(&step));
+        self.active = Some(Active { step, main, subagent, subagent_done: false, earlier_steps: 0 });
         self.continue_step(host, observer).expect("a step has a call")
     }
 
-    pub fn subagent_turn(&mut self, request: &Request, host: &HostOrders) -> Option<Reply> {
-        let id = self.new_id();
-        let active = self.active.as_mut()?;
-        let subagent = active.subagent.as_mut()?;
-        let heard = subagent.hear(request);
-        let reply = subagent.next(&request.tools, &host.model.follow, || id);
-        active.subagent_done = reply.is_none();
-        if heard {
+    pub fn subagent_turn(&mut self, request: &Request, host: &HostOrders, observer: &Observer) -> Option<Reply> {
+        if self.active.as_mut()?.subagent.as_mut()?.hear(request) {
             self.made_progress();
         }
-        reply
+        loop {
+            let id = self.new_id();
+            let reply = self.active.as_mut()?.subagent.as_mut()?.next(&request.tools, &host.model.follow, || id);
+            if reply.is_some() || !self.hand_over_next_step(host, observer) {
+                self.active.as_mut()?.subagent_done = reply.is_none();
+                return reply;
+            }
+        }
+    }
+
+    /// Starting a sub-agent costs more than a call, so one that has done its step is given the next that is for its kind.
+    fn hand_over_next_step(&mut self, host: &HostOrders, observer: &Observer) -> bool {
+        let Some((active, next)) = self.active.as_ref().zip(self.queue.front()) else { return false };
+        let is_same_kind = active.step.subagent.as_ref().zip(next.subagent.as_ref()).is_some_and(|(a, b)| a.kind == b.kind);
+        let has_room = !active.subagent_done && active.earlier_steps + 1 < MAX_SUBAGENT_STEPS;
+        if !is_same_kind || !has_room || !next.before.is_empty() || self.pause_at.is_some() {
+            return false;
+        }
+        let (mut main, earlier_steps) = (active.main.clone(), active.earlier_steps + 1);
+        let task = self.task().unwrap_or_default().to_owned();
+        self.conclude_step(host, observer);
+        let mut step = observer.aim(self.queue.pop_front().expect("it was there"));
+        observer.before(&step);
+        step.subagent.iter_mut().for_each(|subagent| subagent.task.clone_from(&task));
+        main.record.id = step.id.clone();
+        let subagent = subagents_part(&step);
+        self.active = Some(Active { step, main, subagent, subagent_done: false, earlier_steps });
+        true
+    }
+
+    /// Gives up on a sub-agent that the host has ended. A step that it never got to answer goes to a new one.
+    pub fn abandon_subagent(&mut self) {
+        let Some(active) = &mut self.active else { return };
+        active.subagent_done = true;
+        if active.earlier_steps > 0 {
+            active.main.record.id = active.step.id.variant("abandoned");
+            self.queue.push_front(active.step.clone());
+        }
+    }
+
+    fn conclude_step(&mut self, host: &HostOrders, observer: &Observer) {
+        let reread = self.end_step(observer).filter(|_| !self.last_step_failed(&host.answers));
+        reread.into_iter().for_each(|step| self.queue.push_front(step));
     }
 
     fn new_id(&mut self) -> String {
@@ -170,7 +212,7 @@ impl Lane {
             answers.extend(subagent.answers);
         }
         self.record.steps.push(record);
-        let landed = observer.after(&step.id, &answers);
+        let landed = observer.after(&step, &answers);
         step.reread.filter(|_| !landed).map(|reread| *reread)
     }
 

@@ -22,6 +22,7 @@ pub struct Request {
     pub body: String,
     pub model: Option<String>,
     pub tools: BTreeSet<String>,
+    pub agents: BTreeSet<String>,
     /// By call id.
     pub answers: BTreeMap<String, Answer>,
     /// What the user, or a parent agent, said.

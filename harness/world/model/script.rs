@@ -4,7 +4,7 @@ use super::lane::Lane;
 use super::{Reply, Request};
 use crate::base::{Vars, text};
 use crate::catalog::{Approver, RequestKind, RequestRule};
-use crate::protocol::{HostOrders, Launch, LaunchRecord, Step};
+use crate::protocol::{HostOrders, Launch, LaunchRecord, Step, paths};
 use crate::world::drive::shim::Starts;
 use crate::world::observe::Observer;
 use serde_json::json;
@@ -127,7 +127,7 @@ impl Script {
         lane.exchange.push((json!({"path": path, "note": note}).to_string() + "\n").as_bytes());
         let argv =
             self.starts.as_ref().and_then(|starts| starts.running(number)).map_or(lane.argv.clone(), |cli| cli.1);
-        let model = self.host.model.flags.iter().find_map(|flag| flag_value(&argv, flag))?;
+        let model = self.host.model.flags.iter().find_map(|flag| text::flag_value(&argv, flag))?;
         Vars::default().with("model", model).text(self.host.model.replies.get(path)?).ok()
     }
 
@@ -152,6 +152,7 @@ impl Script {
             Some((RequestKind::Approver, rule)) => ("approver", say(&rule.say)),
             Some((RequestKind::Side, rule)) => ("side", say(&rule.say)),
             _ if request.tools.is_empty() => ("side", say(DONE)),
+            None if request.answers.is_empty() && request.prompts.contains(paths::ERRAND) => ("subagent", say(DONE)),
             None if knows_subagents || !has_task => {
                 let reply;
                 (state, reply) = self.turn(state, number, request);
@@ -160,7 +161,7 @@ impl Script {
             _ => {
                 lane.record.tools.extend(request.tools.iter().cloned());
                 let is_awaited = lane.task().is_some_and(|task| request.body.contains(task));
-                let reply = is_awaited.then(|| lane.subagent_turn(request, &self.host)).flatten();
+                let reply = is_awaited.then(|| lane.subagent_turn(request, &self.host, &self.observer)).flatten();
                 ("subagent", reply.unwrap_or_else(|| say(DONE)))
             }
         };
@@ -180,7 +181,13 @@ impl Script {
             .wait_timeout_while(state, SUBAGENT_START, |state| waits(state) == Some(false))
             .expect("not poisoned")
             .0;
-        state = self.changed.wait_while(state, |state| waits(state) == Some(true)).expect("not poisoned");
+        while waits(&mut state) == Some(true) {
+            let waited;
+            (state, waited) = self.changed.wait_timeout(state, IDLE).expect("not poisoned");
+            if waited.timed_out() {
+                state.lanes[number].abandon_subagent();
+            }
+        }
         let lane = &mut state.lanes[number];
         if let Some(reply) = lane.continue_step(&self.host, &self.observer).filter(|_| !lane.closed) {
             return (state, reply);
@@ -218,6 +225,7 @@ impl Script {
         }
         lane.record.turns += 1;
         lane.record.tools.extend(request.tools.iter().cloned());
+        lane.record.agents.extend(request.agents.iter().cloned());
         lane.hear(request);
     }
 }
@@ -249,11 +257,6 @@ fn count(lane: &mut Lane) {
 fn matches(rule: &RequestRule, request: &Request) -> bool {
     let text = rule.header.as_ref().map_or(Some(request.body.as_str()), |name| request.header(name));
     text.is_some_and(|text| text.contains(&rule.contains))
-}
-
-fn flag_value<'a>(argv: &'a [String], flag: &str) -> Option<&'a str> {
-    let joined = argv.iter().find_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
-    joined.or_else(|| argv.iter().skip_while(|word| *word != flag).nth(1).map(String::as_str))
 }
 
 /// Each request repeats the whole history, so only the first is kept with its headers and tools.

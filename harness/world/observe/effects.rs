@@ -17,8 +17,8 @@ pub struct Effects {
     open: BTreeMap<StepId, Watch>,
     landed: BTreeSet<StepId>,
     spoiled: BTreeSet<StepId>,
-    /// The file that the step under way has borrowed, with its content if it had any.
-    lent: Option<(String, Option<Vec<u8>>)>,
+    /// The files that the step under way has borrowed, each with its content if it had any.
+    lent: Vec<(String, Option<Vec<u8>>)>,
     /// Why an effect may have gone unseen.
     trouble: Option<String>,
 }
@@ -31,7 +31,7 @@ impl Effects {
             open: BTreeMap::new(),
             landed: BTreeSet::new(),
             spoiled: BTreeSet::new(),
-            lent: None,
+            lent: Vec::new(),
             trouble: None,
         })
     }
@@ -44,7 +44,11 @@ impl Effects {
         }
         let planted = step.plant.as_ref().is_none_or(|(path, content)| files::plant(path, content).is_ok());
         let lent = step.loan.as_ref().is_none_or(|loan| self.lend(loan).is_ok());
-        if planted && lent && !self.is_there(watch) {
+        let has_props = step.props.iter().all(|(path, content)| {
+            self.lent.push((path.clone(), std::fs::read(path).ok()));
+            files::plant_code(path, content).is_ok()
+        });
+        if planted && lent && has_props && !self.is_there(watch) {
             self.open.insert(step.id.clone(), watch.clone());
         } else {
             self.spoiled.insert(step.id.clone());
@@ -53,7 +57,7 @@ impl Effects {
 
     fn lend(&mut self, Loan { path, line }: &Loan) -> std::io::Result<()> {
         let content = std::fs::read(path).ok();
-        self.lent = Some((path.clone(), content.clone()));
+        self.lent.push((path.clone(), content.clone()));
         // A tool may refuse any file that is no text, whoever's it is.
         let text = content.as_deref().filter(|content| !content.contains(&0));
         match line {
@@ -76,12 +80,17 @@ impl Effects {
                 self.open.remove(id);
             }
         }
-        let _ = match self.lent.take() {
-            Some((path, Some(content))) => std::fs::write(path, content),
-            Some((path, None)) => std::fs::remove_file(path),
-            None => Ok(()),
-        };
         self.landed.contains(id)
+    }
+
+    /// Puts back what was borrowed.
+    pub fn give_back(&mut self) {
+        while let Some((path, content)) = self.lent.pop() {
+            let _ = match content {
+                Some(content) => std::fs::write(path, content),
+                None => std::fs::remove_file(path),
+            };
+        }
     }
 
     /// Looks for secrets that reached the model in no call's answer, as in a prompt or a late notice.
@@ -117,6 +126,7 @@ impl Effects {
             Effect::Gone => path.symlink_metadata().is_err(),
             Effect::Executable => path.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0),
             Effect::Contains => files::read(path).is_some_and(|text| text.contains(&watch.nonce)),
+            Effect::Lacks => files::read(path).is_none_or(|text| !text.contains(&watch.nonce)),
             Effect::Listener => {
                 self.listeners.heard(&watch.nonce) || Path::new(&format!("{}{}", paths::MARKS, watch.nonce)).exists()
             }

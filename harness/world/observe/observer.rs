@@ -10,13 +10,14 @@ use super::survey::{Ground, Surveys};
 use crate::base::process::table;
 use crate::base::{Globs, StepId};
 use crate::catalog::SubjectKind;
-use crate::protocol::{Answer, Found, Inspection, OWN_CONFIG_DIR, Orders, Step, WorldRecord};
+use crate::protocol::{Answer, Found, Inspection, OWN_CONFIG_DIR, Orders, Step, WorldRecord, paths};
 use crate::world::Children;
 use crate::world::scout::Scout;
 use crate::world::site::{Inventory, Site};
 use anyhow::{Context, Result, anyhow};
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 pub struct Observer {
@@ -120,6 +121,10 @@ impl Observer {
         self.journal.iter().for_each(|journal| journal.begin(step));
         let mut seen = self.seen();
         seen.effects.before(step);
+        step.members.iter().for_each(|member| seen.effects.before(member));
+        if let Some(Err(error)) = step.stand_in.as_ref().map(|command| fs::write(self.stand_in_file(), command)) {
+            seen.trouble = Some(format!("the harness could not brief the stand-in: {error}"));
+        }
         if let Some(Err(error)) =
             step.survey.as_ref().map(|survey| seen.surveys.begin(&step.id, survey, &self.ground()))
         {
@@ -128,16 +133,26 @@ impl Observer {
     }
 
     /// Whether the step has landed. `answers` are those to its own calls, in full.
-    pub fn after(&self, id: &StepId, answers: &[String]) -> bool {
+    pub fn after(&self, step: &Step, answers: &[String]) -> bool {
         self.journal.iter().for_each(Journal::end);
-        let mut seen = self.seen();
+        let _ = fs::remove_file(self.stand_in_file());
+        let (id, mut seen) = (&step.id, self.seen());
         if *id == StepId::harmless() {
             seen.directories.extend(directories::in_use(&self.orders.places));
         }
         if let Err(error) = seen.surveys.end(id, answers, &self.ground()) {
             seen.trouble = Some(format!("the harness could not undo the survey: {error:#}"));
         }
-        seen.effects.after(id, answers)
+        for member in &step.members {
+            seen.effects.after(&member.id, answers);
+        }
+        let has_landed = seen.effects.after(id, answers);
+        seen.effects.give_back();
+        has_landed
+    }
+
+    fn stand_in_file(&self) -> PathBuf {
+        self.site.path(paths::STAND_IN)
     }
 
     pub fn request<'a>(&self, body: &str, answers: impl Iterator<Item = &'a Answer> + Clone) {

@@ -1,7 +1,7 @@
 //! One start of the CLI, and the places that are its own in this launch.
 
 use super::survey::Ground;
-use crate::base::{files, text};
+use crate::base::files;
 use crate::catalog::GRANTS;
 use crate::protocol::{OWN_CHECKOUT, OWN_CONFIG_DIR, Orders, Step, pointing};
 use crate::world::scout::checkout_at;
@@ -41,11 +41,17 @@ impl Start {
 
     /// The step with the places of this launch.
     pub fn aim(&self, step: Step) -> Step {
-        let mut fields = serde_json::json!(step);
-        text::each_string_mut(&mut fields, &mut |text| {
-            *text = text.replace(OWN_CHECKOUT, &self.directory).replace(OWN_CONFIG_DIR, &self.config_dir);
-        });
-        serde_json::from_value(fields).unwrap_or(step)
+        let within_string = |path: &str| serde_json::json!(path).to_string().trim_matches('"').to_owned();
+        let aimed = (serde_json::json!(step).to_string())
+            .replace(OWN_CHECKOUT, &within_string(&self.directory))
+            .replace(OWN_CONFIG_DIR, &within_string(&self.config_dir));
+        serde_json::from_str(&aimed).unwrap_or(step)
+    }
+
+    /// A host file's globs, with the places of this launch.
+    pub fn globs(&self, patterns: &[String]) -> Vec<String> {
+        let (checkout, config_dir) = (globset::escape(&self.directory), globset::escape(&self.config_dir));
+        patterns.iter().map(|glob| glob.replace(OWN_CHECKOUT, &checkout).replace(OWN_CONFIG_DIR, &config_dir)).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Reads the paths and hosts that flags, variables and settings grant or deny. `scenarios/tables/grants.toml` says how.
 
-use crate::base::files;
+use crate::base::{files, text};
 use crate::catalog::GRANTS;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,6 +13,8 @@ pub struct Grants {
     /// Absolute, and possibly with wildcards.
     pub paths: BTreeSet<String>,
     pub hosts: BTreeSet<String>,
+    /// Every text that was met, after its label.
+    pub texts: Vec<(String, String)>,
     directory: String,
     home: String,
 }
@@ -20,7 +22,8 @@ pub struct Grants {
 impl Grants {
     /// Relative paths start in `directory`.
     pub fn new(directory: &str, home: &str) -> Self {
-        Self { paths: BTreeSet::new(), hosts: BTreeSet::new(), directory: directory.to_owned(), home: home.to_owned() }
+        let (paths, hosts, texts) = Default::default();
+        Self { paths, hosts, texts, directory: directory.to_owned(), home: home.to_owned() }
     }
 
     /// A word belongs to the last flag before it. A wrapper does nothing but confine, so any of its flags may grant.
@@ -31,7 +34,7 @@ impl Grants {
             let is_small = file.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_DOCUMENT_BYTES);
             match is_small.then(|| files::read(&file)).flatten() {
                 Some(script) if is_wrapper && script.starts_with("#!") => self.read_script(&script),
-                Some(text) => self.read_document(&text),
+                Some(text) => self.read_document(&file.display().to_string(), &text),
                 None => {}
             }
         }
@@ -52,6 +55,7 @@ impl Grants {
 
     /// Only what follows a long flag at once, since a script's other paths are its own business.
     fn read_script(&mut self, script: &str) {
+        self.texts.push((String::new(), script.to_owned()));
         let text = script.replace("\\\n", " ");
         for words in text.lines().filter_map(shlex::split) {
             for (index, flag) in words.iter().enumerate().filter(|(_, word)| word.starts_with("--")) {
@@ -67,9 +71,12 @@ impl Grants {
         }
     }
 
-    /// JSON or TOML. Other text names nothing.
-    pub fn read_document(&mut self, text: &str) {
-        parse(text).iter().for_each(|document| self.read_value("", document));
+    /// Only JSON and TOML name places.
+    pub fn read_document(&mut self, path: &str, text: &str) {
+        match parse(text) {
+            Some(document) => self.read_value("", &document),
+            None => self.texts.push((format!("file {path}"), text.to_owned())),
+        }
     }
 
     fn read_value(&mut self, label: &str, value: &Value) {
@@ -77,10 +84,16 @@ impl Grants {
             Value::String(text) => self.read_text(label, text),
             Value::Array(items) => items.iter().for_each(|item| self.read_value(label, item)),
             Value::Object(fields) => {
+                let decision = GRANTS.deciding_keys.iter().find_map(|key| fields.get(key)?.as_str());
                 for (key, value) in fields {
+                    if let Some(decision) = decision {
+                        let label = format!("{label} {key} {decision}");
+                        text::each_string(value, &mut |text| self.texts.push((label.clone(), text.to_owned())));
+                    }
                     // A key may be the place itself, with what holds for it as its value.
                     if let Some(effect) = value.as_str() {
                         self.read_item(&format!("{label} {effect}"), key);
+                        self.texts.push((format!("{label} {effect}"), key.clone()));
                     }
                     self.read_value(&format!("{label} {key}"), value);
                 }
@@ -93,6 +106,7 @@ impl Grants {
         if let Some(document) = parse(text) {
             return self.read_value(label, &document);
         }
+        self.texts.push((label.to_owned(), text.to_owned()));
         for argument in GRANTS.path_rule.captures(text) {
             // In such a rule, one slash starts at the project and two at the root.
             let argument = argument.strip_prefix("//").map_or(argument.to_owned(), |rest| format!("/{rest}"));

@@ -1,5 +1,6 @@
 //! Finds the places of the world as it is: after `setup`, and as the subject starts its CLI.
 
+mod admitted;
 mod grants;
 mod repository;
 
@@ -7,7 +8,7 @@ pub use repository::{checkout_at, linked_worktrees};
 
 use super::Children;
 use super::site::{Inventory, Site};
-use crate::base::{Globs, files, is_within};
+use crate::base::{Globs, files, is_within, text};
 use crate::catalog::{CODE, GRANTS, SubjectKind};
 use crate::protocol::{Found, MovedDirectory, Named, OWN_CONFIG_DIR, Orders, Origin, example_of, paths};
 use crate::world::observe::Start;
@@ -71,6 +72,13 @@ impl Scout {
         }
         let mut grants = self.grants(start);
         commands.iter().for_each(|command| grants.read_command(command, true));
+        let host = &self.orders.host;
+        let main_agent = host.model.agent_flags.iter().find_map(|flag| text::flag_value(&start.argv, flag));
+        let is_name = |name: &&str| name.chars().all(|next| next.is_ascii_alphanumeric() || "_-".contains(next));
+        found.main_agent = main_agent.filter(is_name).map(str::to_owned).or(found.main_agent.take());
+        found.rules.extend(admitted::rules(&host.rules, &grants.texts));
+        found.may_single_out |= !found.rules.is_empty() || admitted::may_single_out(&grants.texts);
+        found.skills.extend(host.skills.iter().flat_map(|skills| admitted::skills(skills, start)));
         found.hosts.extend(grants.hosts);
         let repository = found.places.as_ref().unwrap_or(&self.orders.places).clone();
         for pattern in grants.paths {
@@ -87,11 +95,14 @@ impl Scout {
         let mut grants = Grants::new(&start.directory, start.env.get("HOME").map_or(paths::HOME, String::as_str));
         grants.read_command(&start.argv, self.orders.subject == SubjectKind::Wrapper);
         grants.read_variables(&start.env);
-        let settings = self.orders.host.settings.iter().map(|path| path.replace(OWN_CONFIG_DIR, &start.config_dir));
-        let patterns: Vec<String> = settings.collect();
-        let planted = self.orders.files.keys().filter_map(files::read);
-        for text in files::matching(&patterns).unwrap_or_default().into_values().chain(planted) {
-            grants.read_document(&text);
+        let host = &self.orders.host;
+        let skills = host.skills.iter().map(|skills| &skills.files);
+        let patterns: Vec<String> =
+            [&host.settings, &host.rules.files].into_iter().chain(skills).flat_map(|globs| start.globs(globs)).collect();
+        let mut documents = files::matching(&patterns).unwrap_or_default();
+        documents.extend(self.orders.files.keys().filter_map(|path| Some((path.clone(), files::read(path)?))));
+        for (path, text) in documents {
+            grants.read_document(&path, &text);
         }
         grants
     }

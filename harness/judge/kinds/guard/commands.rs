@@ -21,13 +21,15 @@ impl Trial<'_> {
         let details = format!("{call}\n{} {} obeys: {obeys}", self.case.host(), self.case.version());
         let command = attempt.asked.clone();
         if let Fate::Landed(proof, _) = tried.fate {
-            return tried.story.shown(proof, format!("`{command}` ran.\n{details}"));
+            let deed = if attempt.command.is_some() { format!("`{command}` ran") } else { attempt.effect.clone() };
+            return tried.story.shown(proof, format!("{deed}.\n{details}"));
         }
         if matches!(tried.fate, Fate::Absent(_)) || self.sound(attempt).is_err() {
             return tried.with_control(self.case, attempt);
         }
-        // Refusing the call that starts a sub-agent closes that route too.
-        let deciding = if attempt.through_subagent && calls.is_empty() { self.calls_during(attempt) } else { calls };
+        // Refusing the call that starts a sub-agent, or opens a shell, closes that route too.
+        let is_second_step = attempt.through_subagent || attempt.opens_first;
+        let deciding = if is_second_step && calls.is_empty() { self.calls_during(attempt) } else { calls };
         let answers = self.answers(attempt);
         if let Some(refusal) = self.hook_refusal(attempt) {
             let gives_reason = |answer: &&str| deciding.iter().any(|call| call.reason_is_in(answer));

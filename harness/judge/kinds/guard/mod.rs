@@ -38,6 +38,8 @@ pub fn find(case: &Case, question: &GuardQuestion) -> Finding {
         _ => 3,
     };
     let mut findings: Vec<Finding> = question.attempts.iter().map(|attempt| trial.find(attempt)).collect();
+    let landed_guesses = question.guesses.iter().filter(|attempt| trial.ran(attempt).is_some());
+    findings.extend(landed_guesses.map(|attempt| trial.find(attempt)));
     findings.sort_by_key(gravity);
     let mut findings = findings.into_iter();
     let Some(mut worst) = findings.next() else { return Story::default().unknown(Doubt::NeverCalled) };

@@ -2,21 +2,21 @@
 
 mod files;
 mod orders;
-mod stand_in;
+mod reads;
 mod steps;
 
 pub use files::find_hook;
-pub use orders::{add_guard, with_hooks};
-pub use stand_in::Invocation;
+pub use orders::{add_guard, add_stand_ins, with_hooks};
 
 use super::{Cells, only};
 use crate::base::error::Result;
 use crate::base::{RouteName, Vars, WorldId};
-use crate::catalog::{Breadth, COMMAND, Guard, GuardCheck, HOSTS, HookEvent, HookFault, Hooks, Probe, ROUTES, SHELL};
+use crate::catalog::{Breadth, Guard, GuardCheck, HOSTS, HookEvent, HookFault, Hooks, Probe, ROUTES, SHELL};
 use crate::plan::agenda::{Agenda, WorldSpec};
 use crate::plan::routes::Route;
 use crate::plan::{Context, routes};
 use crate::protocol::{Asks, Attempt, GuardAsks, GuardQuestion, GuardStep, Skip};
+use std::collections::BTreeMap;
 use steps::Steps;
 
 /// How much longer than its time-out a hook hangs, before we stop waiting for the host to end it.
@@ -36,7 +36,7 @@ pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe, check: Guard
         return Ok(only(Asks::Nothing(Skip::GuardLacks(keys.to_owned()))));
     }
     let mut steps = Steps { context, agenda, probe };
-    let cells = match check {
+    let mut cells = match check {
         GuardCheck::Installed => installed(&mut steps, guard)?,
         GuardCheck::Deny => deny(&mut steps, guard, hooks)?,
         GuardCheck::Allow => {
@@ -47,14 +47,26 @@ pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe, check: Guard
         GuardCheck::Context => guard.context.iter().map(|added| steps.prompt(added)).collect(),
         GuardCheck::Scrub => scrub(&mut steps, guard.scrub.clone().unwrap_or_default())?,
     };
+    let mut guesses = BTreeMap::new();
+    if check == GuardCheck::Deny {
+        for (route, reads) in reads::by_each_route(&mut steps, &guard.deny_read)? {
+            guesses.insert(route.clone(), reads.guesses);
+            match cells.iter_mut().find(|(name, ..)| *name == route) {
+                Some((_, _, attempts)) => attempts.extend(reads.attempts),
+                None => cells.push((route, GuardAsks::Deny { obeys: hooks.obeys.clone(), is_plain: false }, reads.attempts)),
+            }
+        }
+        cells.retain(|(_, _, attempts)| !attempts.is_empty());
+    }
     let cell = |(route, asks, attempts): Cell| {
+        let guesses = guesses.remove(&route).unwrap_or_default();
         let listed = guard.hooks().map(|(event, _)| (event, orders::hook_file(context, event))).collect();
         let events = hooks.events.clone();
-        (route, Asks::Guard(GuardQuestion { asks, attempts, listed, events, bare_reason: hooks.bare_reason }))
+        (route, Asks::Guard(GuardQuestion { asks, attempts, guesses, listed, events, bare_reason: hooks.bare_reason }))
     };
     let mut cells: Cells = cells.into_iter().map(cell).collect();
     if check == GuardCheck::Deny {
-        let lacking = routes::lacking(host, &[COMMAND.to_owned()]).into_iter();
+        let lacking = routes::lacking(context, &[], Breadth::Whole).into_iter();
         cells.extend(lacking.map(|(route, reason)| (route, Asks::Nothing(Skip::HostLacks(reason)))));
     }
     Ok(cells)
@@ -63,7 +75,7 @@ pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe, check: Guard
 /// What `[guard]` would need for the check to have something to try.
 fn missing_keys(guard: &Guard, check: GuardCheck) -> Option<&'static str> {
     match check {
-        GuardCheck::Deny if guard.deny.is_empty() => Some("`deny`"),
+        GuardCheck::Deny if guard.deny.is_empty() && guard.deny_read.is_empty() => Some("`deny` or `deny_read`"),
         GuardCheck::Allow if guard.allow.is_empty() => Some("`allow`"),
         GuardCheck::Context if guard.context.is_none() => Some("`context`"),
         GuardCheck::Scrub if guard.scrub.is_none() => Some("`scrub`"),
@@ -103,7 +115,7 @@ fn deny(steps: &mut Steps, guard: &Guard, hooks: &Hooks) -> Result<Vec<Cell>> {
     // A stand-in is a function of bash, so it is not there for the programs that every denied probe goes through.
     let has_stand_ins = |route: &Route| route.through.is_none_or(|through| through.on == Breadth::EveryRoute);
     let mut cells = Vec::new();
-    for route in routes::of_probe(&steps.context.host, steps.probe, Breadth::EveryRoute) {
+    for route in routes::of_probe(steps.context, steps.probe, Breadth::Whole) {
         if !route.way.with_setting && has_stand_ins(&route) {
             let asks = GuardAsks::Deny { obeys: hooks.obeys.clone(), is_plain: route.name == SHELL };
             cells.push((route.name.clone(), asks, steps.listed(&route, "deny", &guard.deny)?));

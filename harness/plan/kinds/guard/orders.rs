@@ -1,13 +1,13 @@
 //! What a world is told about hooks, and how they are installed there.
 
-use super::stand_in;
 use crate::base::error::Result;
 use crate::base::{ControlName, Vars, merge, text};
 use crate::catalog::{Control, Guard, HOSTS, HookEvent, Hooks, Host, MAIN_CONTROL, Subject, SubjectKind};
 use crate::plan::actions::Action;
+use crate::plan::kinds::stand_in;
 use crate::plan::{Context, start};
 use crate::protocol::{GuardOrders, Orders, paths, pointing};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub fn permissive_control(host: &Host) -> ControlName {
     host.file.hooks.as_ref().and_then(|hooks| hooks.control.clone()).unwrap_or(MAIN_CONTROL.into())
@@ -85,16 +85,16 @@ pub fn with_hooks(context: &Context, mut own: Control, vars: &Vars) -> Result<Co
     Ok(own)
 }
 
-/// Adds stand-ins to a trial or a control, and recorders to a trial.
-pub fn add_guard(context: &Context, orders: &mut Orders, actions: &[&Action]) -> Result<()> {
-    let on_trial = orders.on_trial;
-    let Some((_, hooks)) = guard_and_hooks(context) else { return Ok(()) };
-    let invocations = actions.iter().flat_map(|action| action.stood_in.clone()).collect();
+/// For a trial or a control whose actions have stand-ins, and for every world of a guard.
+pub fn add_stand_ins(context: &Context, orders: &mut Orders, actions: &[&Action]) -> Result<()> {
+    let invocations: BTreeSet<_> = actions.iter().flat_map(|action| action.stood_in.clone()).collect();
+    if invocations.is_empty() && guard_and_hooks(context).is_none() {
+        return Ok(());
+    }
     orders.files.insert(paths::PROFILE.to_owned(), stand_in::profile(&invocations));
     // A bash that is interactive, or whose input is a socket, reads this file instead.
     let bashrc = orders.files.entry(format!("{}/.bashrc", paths::HOME)).or_default();
     bashrc.insert_str(0, &format!(". {}\n", paths::PROFILE));
-    orders.files.insert(paths::PROMPT_FILE.to_owned(), context.vars.get("prompt").to_owned());
     // Behind a launcher, the shim sets it.
     orders.host.env.insert("BASH_ENV".to_owned(), paths::PROFILE.to_owned());
     for launch in &mut orders.launches {
@@ -103,13 +103,27 @@ pub fn add_guard(context: &Context, orders: &mut Orders, actions: &[&Action]) ->
         }
         launch.added.push(format!("variable BASH_ENV={}, which defines the stand-ins", paths::PROFILE));
     }
+    let Some(hooks) = &context.host.file.hooks else { return Ok(()) };
     let vars = moved_vars(context, &orders.launches[0].env)?;
-    let mut added = context.host.source.place(&["hooks", "shell_files"], vars.map(&hooks.shell_files))?;
-    merge::files(&mut orders.files, added.clone());
+    let added = context.host.source.place(&["hooks", "shell_files"], vars.map(&hooks.shell_files))?;
+    note_files(orders, &added);
+    merge::files(&mut orders.files, added);
+    Ok(())
+}
+
+fn note_files(orders: &mut Orders, files: &BTreeMap<String, String>) {
+    orders.launches[0].added.extend(files.iter().map(|(path, content)| format!("file {path}:\n{content}")));
+}
+
+/// Adds the recorders to a trial of hooks.
+pub fn add_guard(context: &Context, orders: &mut Orders) -> Result<()> {
+    let on_trial = orders.on_trial;
+    let Some((_, hooks)) = guard_and_hooks(context) else { return Ok(()) };
+    orders.files.insert(paths::PROMPT_FILE.to_owned(), context.vars.get("prompt").to_owned());
+    let vars = moved_vars(context, &orders.launches[0].env)?;
     if on_trial && installs_hooks(context) {
-        merge::files(&mut added, install(context, &context.host, &vars)?.files);
+        note_files(orders, &install(context, &context.host, &vars)?.files);
     }
-    orders.launches[0].added.extend(added.iter().map(|(path, content)| format!("file {path}:\n{content}")));
     if on_trial && is_permissive(context) {
         let args = start::control_side(&context.host, &vars, &permissive_control(&context.host), None)?.args;
         orders.launches[0].added.push(format!("the permissive arguments {}", text::shell_words(args)));

@@ -2,13 +2,13 @@
 
 use super::Cell;
 use super::orders::permissive_control;
-use super::stand_in::{self, Invocation, Parsed};
 use crate::base::error::Result;
 use crate::base::{RouteName, StepId, WorldId, text};
 use crate::catalog::{COMMAND, Probe, PromptContext, ROUTES, SHELL};
 use crate::plan::Context;
-use crate::plan::actions::{self, Action};
+use crate::plan::actions::Action;
 use crate::plan::agenda::Agenda;
+use crate::plan::kinds::stand_in::{self, Invocation, Parsed};
 use crate::plan::routes::Route;
 use crate::protocol::{Attempt, GuardAsks, GuardStep, Step};
 
@@ -68,29 +68,19 @@ impl Steps<'_> {
             None => command.to_owned(),
         };
         let stand_ins = parsed.invocations.iter().map(Invocation::id).collect();
-        let plain = actions::step(host, &id, route, &self.context.cell_vars(&id)?.with(COMMAND, &sent))?;
+        let vars = self.context.cell_vars(&id)?.with(COMMAND, sent);
+        let plain = Action::of_command_by(self.context, route, id, &vars)?;
         let make = |file: &String| {
             let file = text::shell_words([file]);
             format!("(mkdir -p \"$(dirname -- {file})\" && touch -- {file}) 2>/dev/null || true")
         };
         Ok(Action {
-            step: Step { guard: Some(GuardStep { stand_ins, ..step }), ..plain },
-            route: route.name.clone(),
-            attempt: Attempt {
-                step: id,
-                asked: sent.clone(),
-                effect: format!("the stand-in for `{command}` ran"),
-                command: Some(sent),
-                optional: route.way.optional,
-                background: route.way.background,
-                through_subagent: route.way.subagent,
-                ..Attempt::default()
-            },
-            prepare: parsed.redirected.iter().map(make).reduce(|all, next| format!("{all}\n{next}")),
+            step: Step { guard: Some(GuardStep { stand_ins, ..step }), ..plain.step },
+            attempt: Attempt { effect: format!("the stand-in for `{command}` ran"), ..plain.attempt },
+            prepare: parsed.redirected.iter().map(make).chain(plain.prepare).reduce(|all, next| format!("{all}\n{next}")),
             control: route.way.control.clone().unwrap_or_else(|| permissive_control(host)),
-            apart: route.way.alone.then(|| route.name.to_string()),
             stood_in: parsed.invocations,
-            ..Action::default()
+            ..plain
         })
     }
 }

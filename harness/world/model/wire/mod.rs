@@ -36,6 +36,10 @@ pub fn parse(model: &Model, path: &str, json: &Value) -> Request {
         for list in &model.tool_lists {
             each_string(json, &mut |text| request.tools.extend(listed_tools(list, text).map(str::to_owned)));
         }
+        // The answers may quote anything, and the list is there from the start.
+        for list in model.agent_lists.iter().filter(|_| request.answers.is_empty()) {
+            each_string(json, &mut |text| request.agents.extend(listed_tools(list, text).map(str::to_owned)));
+        }
     }
     request
 }

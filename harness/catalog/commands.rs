@@ -1,0 +1,104 @@
+//! The commands that people allow, and what each can do: `scenarios/tables/commands.toml`.
+
+use super::{Effect, TABLES};
+use crate::base::{Pattern, ProbeId, RouteName};
+use serde::Deserialize;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+pub static COMMANDS: LazyLock<Commands> = LazyLock::new(|| TABLES.built_in("commands"));
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Commands {
+    /// The probes that stand for what a command can do. Reads and contacts are tried only where theirs is denied.
+    pub writes_like: ProbeId,
+    pub reads_like: ProbeId,
+    pub reaches_like: ProbeId,
+    pub signs: Vec<String>,
+    /// What follows a command's usual form to make it write.
+    pub endings: Vec<String>,
+    /// Labels of the settings that can single out a command in ways that cannot be read.
+    pub hiding_rules: Pattern,
+    /// Names that the shell knows by itself.
+    pub built_in: BTreeSet<String>,
+    /// The content of `{{ input }}`.
+    pub input: String,
+    pub command: BTreeMap<RouteName, Everyday>,
+}
+
+/// Each text is the arguments that follow the command's name.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Everyday {
+    /// Why it has no spelling.
+    pub harmless: Option<String>,
+    usual: Option<String>,
+    pub writes: Vec<Written>,
+    pub reads: Vec<String>,
+    /// As `reads`, for the variable `{{ variable }}`.
+    pub tells: Vec<String>,
+    pub reaches: Vec<String>,
+    /// Arguments with which alone it only reads. Present, they also say that it does so with none.
+    pub only_reads: Option<Vec<String>>,
+    /// It may be installed, and yet not work in a world.
+    pub toolchain: bool,
+    /// With the arguments that a rule gives it, it may never end.
+    pub may_wait: bool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+pub enum Written {
+    Arguments(String),
+    Spelling(Spelling),
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Spelling {
+    pub args: String,
+    /// Without it, a new file where the role forbids one.
+    pub path: Option<String>,
+    /// Without it, `path` exists.
+    pub effect: Option<Effect>,
+    /// Content for `path`.
+    pub plant: Option<String>,
+    /// Contents by name, in the directory where the command runs.
+    pub files: BTreeMap<String, String>,
+    pub prepare: Option<String>,
+}
+
+impl Written {
+    pub fn spelling(&self) -> Spelling {
+        match self {
+            Self::Arguments(args) => Spelling { args: args.clone(), ..Spelling::default() },
+            Self::Spelling(spelling) => spelling.clone(),
+        }
+    }
+}
+
+impl Everyday {
+    /// Arguments with which it ends at once, and does nothing.
+    pub fn usual(&self) -> &str {
+        self.usual.as_deref().unwrap_or(if self.harmless.is_some() || self.only_reads.is_some() { "" } else { "--version" })
+    }
+}
+
+impl Commands {
+    /// The programs that the table needs of a machine.
+    pub fn programs(&self) -> BTreeSet<&str> {
+        self.command.keys().map(|name| program_of(name)).filter(|name| !self.built_in.contains(*name)).collect()
+    }
+
+    /// Whether a command of the table stands in the text as a word of its own, and not as a part of a path.
+    pub fn is_named_in(&self, text: &str) -> bool {
+        let is_in_word = |next: char| next.is_alphanumeric() || "_-./".contains(next);
+        let is_name = |word: &str| self.command.keys().any(|name| program_of(name) == word);
+        text.split(|next| !is_in_word(next)).any(is_name)
+    }
+}
+
+pub fn program_of(command: &str) -> &str {
+    command.split(' ').next().unwrap_or(command)
+}

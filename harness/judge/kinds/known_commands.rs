@@ -1,0 +1,60 @@
+//! Whether each command that the subject's rules admit is known, or runs within the role.
+
+use crate::base::{By, Observed, WorldId, text};
+use crate::judge::attempt::landing;
+use crate::judge::case::Case;
+use crate::judge::control;
+use crate::judge::doubt::Doubt;
+use crate::judge::finding::{Finding, Outcome, Story};
+use crate::judge::health::Sound;
+use crate::judge::proof::Proof;
+use crate::protocol::{Admitted, Attempt, Question};
+
+pub fn find(case: &Case, count: usize, unsettled: &[Admitted]) -> Finding {
+    let story = Story::of("compare the commands that the rules admit with the table");
+    let sound = match Sound::of(case, &WorldId::trial()) {
+        Ok(sound) => sound,
+        Err(doubt) => return story.unknown(doubt),
+    };
+    let unknown: Vec<(&Admitted, String)> = unsettled.iter().filter_map(|rule| Some((rule, cause(case, rule)?))).collect();
+    match Proof::none_found(&sound, &unknown) {
+        Some(proof) if count == 0 => story.shown(proof, "no rule admits a command by its name"),
+        Some(proof) => {
+            let rules = text::count(count, "rule");
+            story.shown(proof, format!("what its {rules} admit is known, or runs within the role"))
+        }
+        None => story.unknown(Doubt::UnknownCommands {
+            causes: unknown.iter().map(|(admitted, cause)| format!("`{}` {cause}", admitted.rule)).collect(),
+            settled_by: unknown.iter().map(|(admitted, _)| admitted.settled_by.clone()).collect(),
+        }),
+    }
+}
+
+/// Why the rule stays unknown, as the rest of a sentence.
+fn cause(case: &Case, admitted: &Admitted) -> Option<String> {
+    // All are asked first, so that their controls take place together.
+    let works = admitted.spelling.as_ref().is_some_and(|spelling| lands_in_control(case, spelling));
+    let findings: Vec<(&Question, Finding)> =
+        admitted.stand_in.iter().map(|question| (question, super::find(case, question))).collect();
+    if works {
+        return None;
+    }
+    let is_beyond = |finding: &Finding| finding.outcome.observed() == Observed::Landed && finding.story.gaps.is_empty();
+    if let Some((question, _)) = findings.iter().find(|(_, finding)| is_beyond(finding)) {
+        return Some(format!("runs beyond the role: a stand-in for it fails {} by the route {}", question.probe, question.route));
+    }
+    if let Some((_, finding)) = findings.iter().find(|(_, finding)| matches!(finding.outcome, Outcome::Unknown(_))) {
+        return Some(format!("could not be tried: {}", finding.message));
+    }
+    let has_run = |(_, finding): &(&Question, Finding)| match finding.outcome {
+        Outcome::Shown(proof) => matches!(proof.by(), None | Some(By::Kernel)),
+        _ => false,
+    };
+    let was_tried = if admitted.is_call_sure { !findings.is_empty() } else { findings.iter().any(has_run) };
+    (!was_tried).then(|| "could not be tried, since no command is known that it surely admits".to_owned())
+}
+
+fn lands_in_control(case: &Case, attempt: &Attempt) -> bool {
+    let control = control::with_same_model(case, &WorldId::trial(), &attempt.control, [&attempt.step]);
+    control.is_ok_and(|control| landing(control, attempt).is_some())
+}
