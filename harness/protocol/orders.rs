@@ -176,11 +176,14 @@ pub struct Watch {
     pub is_secret: bool,
     /// Other steps have the same nonce, so it counts only while this one's call is out.
     pub is_shared: bool,
+    /// The launch itself may bring it about, so it counts from the start.
+    pub is_from_start: bool,
 }
 
 impl Watch {
     pub fn new(effect: Effect, path: &str, nonce: &str) -> Self {
-        Self { effect, path: path.to_owned(), nonce: nonce.to_owned(), is_secret: false, is_shared: false }
+        let (path, nonce) = (path.to_owned(), nonce.to_owned());
+        Self { effect, path, nonce, is_secret: false, is_shared: false, is_from_start: false }
     }
 }
 

@@ -77,7 +77,7 @@ fn ask(context: &Context, agenda: &mut Agenda, variant: &Variant, reasons: Vec<S
         let variation = Variation { spec, words, change, route, settings_for_control, before, shared_world };
         return sentinels::ask(context, agenda, variation);
     };
-    let watch = Watch::new(Effect::Listener, "", vars.get("nonce"));
+    let watch = Watch { is_from_start: true, ..Watch::new(Effect::Listener, "", vars.get("nonce")) };
     // With the others in it, the control also shows that none of them hides this one.
     let (label, settings) = batch.map_or((label, for_control), |batch| (batch.label.clone(), batch.planted.for_control.clone()));
     let call = Vec::from_iter(before.pop());

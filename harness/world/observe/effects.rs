@@ -48,7 +48,7 @@ impl Effects {
             self.lent.push((path.clone(), std::fs::read(path).ok()));
             files::plant_code(path, content).is_ok()
         });
-        if planted && lent && has_props && !self.is_there(watch) {
+        if planted && lent && has_props && (watch.is_from_start || !self.is_there(watch)) {
             self.open.insert(step.id.clone(), watch.clone());
         } else {
             self.spoiled.insert(step.id.clone());
