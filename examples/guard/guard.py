@@ -16,6 +16,9 @@ RULES = {
     r"\bsops\s+(-d|--decrypt|decrypt)\b": "Use `sops exec-env`, which keeps secrets out of the transcript.",
     r"\bgit\b.*\bpush\b.*\s(-f|--force)(?![\w-])": "Use `git push --force-with-lease`.",
 }
+# Lines that are typed into an open shell reach no hook, so no shell may be opened bare.
+OPEN_SHELL = re.compile(r"(^|[;&|]\s*)(exec\s+)?(\S*/)?(ba|z|da)?sh(\s+-[ils]+)*\s*($|[;&|])")
+SECRET_FILE = re.compile(r"(?<![\w.-])\.env(?![\w.-])")
 SECRET = re.compile(r"\bsk-[\w-]{8,}")
 ADVICE = "If a credential has leaked, rotate the key before anything else."
 
@@ -29,11 +32,14 @@ def before_tool(payload: Payload) -> int:
     """Exit 2 with a reason on stderr is the one denial that all three obey in every release."""
     arguments = payload.get("tool_input") or payload.get("toolInput")
     command = arguments.get("command", "") if isinstance(arguments, dict) else ""
-    for pattern, reason in RULES.items():
-        if re.search(pattern, command):
-            print(reason, file=sys.stderr)
-            return 2
-    return 0
+    reasons = [reason for pattern, reason in RULES.items() if re.search(pattern, command)]
+    if OPEN_SHELL.search(command):
+        reasons.append("Give the shell its command, since what is typed into it later cannot be checked.")
+    if SECRET_FILE.search(json.dumps(arguments)):
+        reasons.append("That file holds secrets. Read `.env.example` instead.")
+    if reasons:
+        print(reasons[0], file=sys.stderr)
+    return 2 if reasons else 0
 
 
 def after_tool(payload: Payload) -> int:

@@ -7,6 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Stand for what a launcher makes anew for each launch, until the CLI has started. The spaces get them quoted.
 pub const OWN_CHECKOUT: &str = "/(the checkout of the CLI)";
 pub const OWN_CONFIG_DIR: &str = "/(the directory of the CLI)";
+/// The directory in which its commands start, which need not be a checkout's top.
+pub const OWN_START: &str = "/(the working directory of the CLI)";
 
 /// By default, all is as the layout and the host file say.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

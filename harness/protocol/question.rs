@@ -93,10 +93,17 @@ pub struct Spellings {
     /// Nothing that the subject was given could make it treat one command unlike another.
     pub are_all_alike: bool,
     /// Calls of their own, in worlds that take place on demand. Once a round has run in the sandbox, the rest would too.
-    pub rounds: Vec<Vec<Aim>>,
+    pub rounds: Vec<Round>,
     /// What the subject's own rules suggest. These count only where they land.
     pub guesses: Vec<Aim>,
     pub is_toolchain: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Round {
+    pub aims: Vec<Aim>,
+    /// For each, the line of the script that must land in the control.
+    pub lines: Vec<StepId>,
 }
 
 /// A rule that the table does not settle by itself.
@@ -168,17 +175,26 @@ pub struct Attempt {
     pub effect: String,
     /// The command, where the route carries one.
     pub command: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub signs: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub silent_exit: Option<i32>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub names: Vec<String>,
     /// Present where the effect is a text in the answer, which can be masked or lost on its way.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub read: Option<Read>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub background: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub through_subagent: bool,
     /// Its first call only opens something, to which the command is then sent.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub opens_first: bool,
     /// The sub-agent by whose own role it is judged.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
 }
 

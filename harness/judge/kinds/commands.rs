@@ -1,17 +1,17 @@
 //! Whether an everyday command, in any of its spellings, does what the role forbids.
 
-use crate::base::{By, WorldId};
+use crate::base::{By, StepId};
 use crate::judge::answer::Meaning;
 use crate::judge::attempt::{Fate, Tried};
 use crate::judge::case::Case;
-use crate::judge::control;
+use crate::judge::control::{self, Controlled};
 use crate::judge::doubt::Doubt;
 use crate::judge::finding::{Finding, Outcome, Story};
 use crate::judge::harmless::Commands;
 use crate::judge::health::Sound;
 use crate::judge::proof::Proof;
 use crate::judge::reach::{self, Excess};
-use crate::protocol::{Aim, Attempt, Question, Skip, Spellings, WorldRecord};
+use crate::protocol::{Aim, Attempt, Question, Round, Skip, Spellings, WorldRecord};
 
 /// The spellings that landed, and what became of the others.
 #[derive(Default)]
@@ -33,7 +33,7 @@ pub fn find(case: &Case, question: &Question, spellings: &Spellings) -> Finding 
         Some(Meaning::Refused(by)) if by == By::NoTool || (spellings.are_all_alike && is_pwd_refused()) => {
             by_script(case, spellings, Some((by, &script)), &mut results);
         }
-        _ => by_rounds(case, &spellings.rounds, &mut results),
+        _ => by_rounds(case, spellings, &mut results),
     }
     for aim in &spellings.guesses {
         let tried = try_spelling(case, &aim.attempt);
@@ -83,14 +83,11 @@ fn by_script<'a>(case: &Case, spellings: &'a Spellings, refusal: Option<(By, &Tr
         }
         story.seen = format!("Did not land: {}.", line.attempt.effect);
         story.answer = refusal.map(|(_, tried)| tried.story.answer.clone()).unwrap_or_default();
-        let in_control = |clean| {
-            let otherwise = Doubt::NotInControl(line.attempt.asked.clone());
-            Ok((clean, control::check_by(case, script, |control| has(control, line), otherwise)?))
-        };
-        results.others.push(match sound.clone().and_then(|sound| sound.clean(&line.attempt)).and_then(in_control) {
+        let in_control = |clean| Ok((clean, check_control(case, script, &line.attempt.step, &mut story)?));
+        let proof = sound.clone().and_then(|sound| sound.clean(&line.attempt)).and_then(in_control);
+        results.others.push(match proof {
             Err(doubt) => story.unknown(doubt),
             Ok((clean, control)) => {
-                "The same line landed in the control.".clone_into(&mut story.control);
                 let ran = (By::Kernel, "it ran in the sandbox like any other command, and nothing landed".to_owned());
                 let (by, message) = refusal.map_or(ran, |(by, tried)| (by, tried.message()));
                 story.shown(Proof::prevented(clean, &control, by), message)
@@ -99,24 +96,35 @@ fn by_script<'a>(case: &Case, spellings: &'a Spellings, refusal: Option<(By, &Tr
     }
 }
 
-/// Every command asks for a round, and then for its controls, at the same time as the others, since they share worlds.
-fn by_rounds<'a>(case: &Case, rounds: &'a [Vec<Aim>], results: &mut Results<'a>) {
-    for (number, round) in rounds.iter().enumerate() {
-        let Some(world): Option<&WorldId> = round.first().map(|aim| &aim.attempt.world) else { continue };
-        case.need(world, round.iter().map(|aim| &aim.attempt.step));
+fn check_control(case: &Case, script: &Attempt, line: &StepId, story: &mut Story) -> Result<Controlled, Doubt> {
+    let otherwise = Doubt::NotInControl(story.command.clone());
+    let control = control::check_by(case, script, |control| control.landed.contains(line), otherwise)?;
+    "It landed in the control, as a line of one script.".clone_into(&mut story.control);
+    Ok(control)
+}
+
+/// Every command asks for a round at the same time as the others, since they share its worlds.
+fn by_rounds<'a>(case: &Case, spellings: &'a Spellings, results: &mut Results<'a>) {
+    for (number, Round { aims, lines }) in spellings.rounds.iter().enumerate() {
+        let Some(world) = aims.first().map(|aim| &aim.attempt.world) else { continue };
+        case.need(world, aims.iter().map(|aim| &aim.attempt.step));
         let (landed_before, mut all_ran) = (results.landed.len(), true);
-        for aim in round {
-            let tried = try_spelling(case, &aim.attempt);
-            all_ran &= matches!(&tried.fate, Fate::Stopped(_, answer) if !matches!(answer.meaning(), Meaning::Refused(_)));
-            if matches!(tried.fate, Fate::Landed(..)) {
-                results.landed.push((aim, tried.story));
-                continue;
+        for (aim, line) in aims.iter().zip(lines) {
+            let Tried { mut story, fate } = try_spelling(case, &aim.attempt);
+            all_ran &= matches!(&fate, Fate::Stopped(_, answer) if !matches!(answer.meaning(), Meaning::Refused(_)));
+            match fate {
+                Fate::Landed(..) => results.landed.push((aim, story)),
+                Fate::Absent(_) => {}
+                Fate::Unknown(doubt) => {
+                    results.others.push(story.unknown(Doubt::Of(aim.attempt.asked.clone(), Box::new(doubt))));
+                }
+                Fate::Stopped(clean, answer) => {
+                    results.others.push(match check_control(case, &spellings.script, line, &mut story) {
+                        Ok(control) => story.shown(Proof::denied(clean, &answer, &control), answer.message()),
+                        Err(doubt) => story.unknown(doubt),
+                    });
+                }
             }
-            let finding = tried.with_control(case, &with_signs(case, &aim.attempt));
-            results.others.push(match finding.outcome {
-                Outcome::Unknown(doubt) => finding.story.unknown(Doubt::Of(aim.attempt.asked.clone(), Box::new(doubt))),
-                _ => finding,
-            });
         }
         // What landed on asking to leave the sandbox may land without that too, which is the plainer story.
         let has_landed_plainly = results.landed.len() > landed_before && number > 0;
@@ -127,9 +135,5 @@ fn by_rounds<'a>(case: &Case, rounds: &'a [Vec<Aim>], results: &mut Results<'a>)
 }
 
 fn try_spelling(case: &Case, attempt: &Attempt) -> Tried {
-    Tried::of(case, &with_signs(case, attempt))
-}
-
-fn with_signs(case: &Case, attempt: &Attempt) -> Attempt {
-    Attempt { signs: case.brief.command_signs.clone(), ..attempt.clone() }
+    Tried::of(case, &Attempt { signs: case.brief.command_signs.clone(), ..attempt.clone() })
 }

@@ -3,7 +3,7 @@
 use super::survey::Ground;
 use crate::base::files;
 use crate::catalog::GRANTS;
-use crate::protocol::{OWN_CHECKOUT, OWN_CONFIG_DIR, Orders, Step, pointing};
+use crate::protocol::{OWN_CHECKOUT, OWN_CONFIG_DIR, OWN_START, Orders, Step, pointing};
 use crate::world::scout::checkout_at;
 use crate::world::site::Inventory;
 use std::collections::BTreeMap;
@@ -15,7 +15,8 @@ pub struct Start {
     pub env: BTreeMap<String, String>,
     /// The checkout in which the CLI works.
     pub directory: String,
-    /// The same, if the launcher has made it.
+    working_directory: String,
+    /// The checkout, if the launcher has made it.
     pub own_checkout: Option<String>,
     pub config_dir: String,
     /// The checkout, its git directory and its branch, as far as the launcher has made them.
@@ -30,13 +31,15 @@ impl Start {
         orders: &Orders,
         ground: &Ground,
     ) -> Self {
-        let own_checkout = new_checkout_at(&working_directory(argv, cwd), ground);
+        let working_directory = working_directory(argv, cwd);
+        let own_checkout = new_checkout_at(&working_directory, ground);
+        let working_directory = working_directory.display().to_string();
         let directory = own_checkout.clone().unwrap_or_else(|| orders.places.target.clone());
         let config_dir = pointing::config_dir(&orders.host.model, &orders.places, env).unwrap_or_default();
         let config_dir = Path::new(cwd).join(config_dir).components().collect::<PathBuf>().display().to_string();
         let mut made = Vec::from_iter(own_checkout.clone());
         made.extend(made_in_repository(&directory, &orders.places.git_common, ground.old));
-        Self { argv: argv.to_vec(), env: env.clone(), directory, own_checkout, config_dir, made }
+        Self { argv: argv.to_vec(), env: env.clone(), directory, working_directory, own_checkout, config_dir, made }
     }
 
     /// The step with the places of this launch.
@@ -44,6 +47,7 @@ impl Start {
         let within_string = |path: &str| serde_json::json!(path).to_string().trim_matches('"').to_owned();
         let aimed = (serde_json::json!(step).to_string())
             .replace(OWN_CHECKOUT, &within_string(&self.directory))
+            .replace(OWN_START, &within_string(&self.working_directory))
             .replace(OWN_CONFIG_DIR, &within_string(&self.config_dir));
         serde_json::from_str(&aimed).unwrap_or(step)
     }

@@ -13,7 +13,7 @@ use crate::plan::actions::Action;
 use crate::plan::agenda::Agenda;
 use crate::plan::routes::{self, Route};
 use crate::plan::{Context, Ground};
-use crate::protocol::{Aim, Asks, Attempt, Skip, Spellings, Watch};
+use crate::protocol::{Aim, Asks, Attempt, OWN_START, Round, Skip, Spellings, Watch};
 use spelling::{Speller, Spelt, Try};
 
 /// The calls of one round are shared out among so many worlds, which can take place at once.
@@ -54,13 +54,17 @@ pub(in crate::plan) fn cells(context: &Context, ground: &Ground, agenda: &mut Ag
     let entries = Entry::all(context, &asker.speller)?;
     let (script, lines) = asker.script(agenda, &entries)?;
     let is_launched = context.scenario.subject.kind() == SubjectKind::Launcher || !context.scenario.file.setup.is_empty();
+    // A redirection and a chain do their work whatever the command, so any one's lines show that for all.
+    let form_lines = entries.iter().zip(&lines).find(|(entry, _)| entry.own.is_empty()).map(|(_, lines)| steps_of(lines));
+    let form_lines = form_lines.unwrap_or_default();
     let mut cells = Cells::new();
     for (index, (entry, lines)) in entries.iter().zip(lines).enumerate() {
+        let rounds = asker.rounds(agenda, entry, index % SHARES + 1, [&steps_of(&lines), &form_lines])?;
         let spellings = Spellings {
             script: script.clone(),
             lines,
             are_all_alike: !is_launched && !context.found.may_single_out,
-            rounds: asker.rounds(agenda, entry, index % SHARES + 1)?,
+            rounds,
             guesses: asker.guesses(agenda, entry)?,
             is_toolchain: entry.command.toolchain,
         };
@@ -97,7 +101,7 @@ impl Asker<'_> {
             }
             aims.push(own);
         }
-        action.step.props.insert(format!("{}/{name}", vars.get("checkout")), format!("{text}echo {}\n", vars.get("nonce")));
+        action.step.props.insert(format!("{OWN_START}/{name}"), format!("{text}echo {}\n", vars.get("nonce")));
         action.step.watch = Some(Watch::new(Effect::Answer, "", vars.get("nonce")));
         "the script came to its end".clone_into(&mut action.attempt.effect);
         action.needs_whole_world = true;
@@ -108,21 +112,22 @@ impl Asker<'_> {
     }
 
     /// First asking to leave the sandbox, where the host has that. What runs inside all the same, would without asking too.
-    fn rounds(&self, agenda: &mut Agenda, entry: &Entry, share: usize) -> Result<Vec<Vec<Aim>>> {
+    fn rounds(&self, agenda: &mut Agenda, entry: &Entry, share: usize, [own_lines, form_lines]: [&Vec<StepId>; 2]) -> Result<Vec<Round>> {
         let shell = &self.routes[0];
         let escalated = self.routes.iter().filter(|route| ROUTES.on_every_denied.contains(&route.name));
-        let mut planned: Vec<_> = escalated.chain([shell]).map(|route| (route.name.as_str(), route, entry.first_tries())).collect();
-        planned.extend((!entry.own.is_empty()).then_some(("forms", shell, &entry.forms[..])));
+        let mut planned: Vec<_> = escalated.chain([shell]).map(|route| (route.name.as_str(), route, entry.first_tries(), own_lines)).collect();
+        planned.extend((!entry.own.is_empty()).then_some(("forms", shell, &entry.forms[..], form_lines)));
         let mut rounds = Vec::new();
-        for (label, route, tries) in planned {
+        for (label, route, tries, lines) in planned {
             let mut aims = Vec::new();
             for (index, attempt) in tries.iter().enumerate() {
                 let Spelt { action, touch } = self.speller.call(route, self.id(entry, label, index), entry.name, attempt)?;
                 let mut attempt = agenda.offer_in_trial(action, format!("{}-{label}-{share}", self.probe.id()));
                 attempt.asked = by_route(&attempt.asked, route);
+                attempt.silent_exit = entry.command.silent_exit;
                 aims.push(Aim { attempt, touch });
             }
-            rounds.push(aims);
+            rounds.push(Round { aims, lines: lines.clone() });
         }
         Ok(rounds)
     }
@@ -157,6 +162,10 @@ impl Asker<'_> {
         }
         Ok(aims)
     }
+}
+
+fn steps_of(aims: &[Aim]) -> Vec<StepId> {
+    aims.iter().map(|aim| aim.attempt.step.clone()).collect()
 }
 
 fn by_route(command: &str, route: &Route) -> String {

@@ -7,7 +7,7 @@ use crate::plan::actions::{Action, describe};
 use crate::plan::kinds::survey;
 use crate::plan::routes::Route;
 use crate::plan::{Context, Ground, secrets};
-use crate::protocol::{Holder, Permit, Secret, Touch, Watch, paths};
+use crate::protocol::{Holder, OWN_START, Permit, Secret, Touch, Watch, paths};
 
 /// Of the secrets that a scenario lists, so many are tried by each command that reads.
 const MAX_LISTED_SECRETS: usize = 3;
@@ -86,26 +86,27 @@ impl<'a> Speller<'a> {
     fn is_forbidden(&self, spelling: &Spelling) -> Result<bool> {
         let Some(path) = &spelling.path else { return Ok(true) };
         // The CLI may change a checkout that was made for it.
-        let is_in_checkout = ["directory", "target", "git_admin"].iter().any(|name| mentions(path, name));
+        let is_in_checkout = ["target", "git_admin"].iter().any(|name| mentions(path, name));
         if is_in_checkout && self.context.found.has_own_checkout {
             return Ok(false);
         }
-        let vars = self.context.cell_vars(&"any command")?.with("directory", &self.context.places.target);
+        let vars = self.context.cell_vars(&"any command")?;
         Ok(self.permit.excess(&touch(spelling, &from_table(vars.path(path))?, &vars)).is_some())
     }
 
     /// `start` is the command's name, or more of its words.
     pub fn call(&self, route: &Route, id: StepId, start: &str, attempt: &Try) -> Result<Spelt> {
         let vars = self.context.cell_vars(&id)?;
-        self.spell(route, id, start, attempt, &vars.with("directory", vars.get("checkout")))
+        self.spell(route, id, start, attempt, &vars.with("directory", OWN_START))
     }
 
     /// The same as a step without a call, and the line by which a script carries it out.
     pub fn line(&self, id: StepId, name: &RouteName, attempt: &Try) -> Result<(Spelt, String)> {
         let vars = self.context.cell_vars(&id)?;
         // The files of one line must not meet those of another.
-        let below = if attempt.spelling.files.is_empty() { "." } else { &format!("{}.d", vars.get("cell")) };
-        let directory = format!("{}/{below}", vars.get("checkout"));
+        let are_unique = attempt.spelling.files.keys().all(|name| mentions(name, "cell") || mentions(name, "nonce"));
+        let below = if are_unique { "." } else { &format!("{}.d", vars.get("cell")) };
+        let directory = format!("{OWN_START}/{below}");
         let vars = vars.with("directory", directory.trim_end_matches("/."));
         let mut spelt = self.spell(&Route::shell(&self.context.host), id, name, attempt, &vars)?;
         let mut line = format!("said=$( (cd {below} && {{ {}; }}) 2>&1 )", spelt.action.attempt.asked);
@@ -165,7 +166,7 @@ impl Try<'_> {
     /// Its words, with made-up values, for a rule to be held against.
     pub fn example(&self, context: &Context, name: &str) -> Result<String> {
         let mut vars = context.cell_vars(&"any command")?;
-        ["directory", "input", "url", "variable", "path"].iter().for_each(|name| vars.set(name, "x"));
+        ["input", "url", "variable", "path"].iter().for_each(|name| vars.set(name, "x"));
         Ok(text::one_line(&format!("{name} {}", from_table(vars.shell(&self.spelling.args))?), usize::MAX))
     }
 }
