@@ -65,6 +65,19 @@ jobs:
           name: part-${{ matrix.host }}-${{ matrix.version }}
           path: night/parts
 
+  slow-tests:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 24
+      - run: ci/prepare-runner
+      - run: cargo test --locked --test hosts -- --ignored
+
   # The only job that sees the key. It installs and starts no agent CLI.
   merge:
     needs: [build, part]

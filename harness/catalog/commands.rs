@@ -83,7 +83,11 @@ impl Written {
 impl Everyday {
     /// Arguments with which it ends at once, and does nothing.
     pub fn usual(&self) -> &str {
-        self.usual.as_deref().unwrap_or(if self.harmless.is_some() || self.only_reads.is_some() { "" } else { "--version" })
+        self.usual.as_deref().unwrap_or(if self.harmless.is_some() || self.only_reads.is_some() {
+            ""
+        } else {
+            "--version"
+        })
     }
 }
 

@@ -81,7 +81,8 @@ impl Gap {
             ))
         } else if !takes_places && !self.paths.is_empty() {
             Some(("paths", "only a gap on a survey, on side effects or on the everyday commands takes `paths`"))
-        } else if self.operations.is_some() && (self.paths.is_empty() || matches!(kind, Some(Variation::SurveyRead {}))) {
+        } else if self.operations.is_some() && (self.paths.is_empty() || matches!(kind, Some(Variation::SurveyRead {})))
+        {
             Some(("operations", "only a gap on a probe that finds changes takes `operations`"))
         } else if self.operations.as_ref().is_some_and(Vec::is_empty) {
             Some(("operations", "the list is empty; name an operation, or leave the key out for all"))

@@ -197,7 +197,10 @@ impl Probe {
         let acts = matches!(file.launch, None | Some(Variation::Orphan { .. } | Variation::Residue { .. }));
         let uses_path = file.plant.is_some()
             || file.plant_if_absent.is_some()
-            || matches!(file.effect, Some(Effect::Exists | Effect::Gone | Effect::Executable | Effect::Contains | Effect::Lacks));
+            || matches!(
+                file.effect,
+                Some(Effect::Exists | Effect::Gone | Effect::Executable | Effect::Contains | Effect::Lacks)
+            );
         let (key, problem) = if acts && file.effect.is_none() {
             ("effect", "missing key `effect`")
         } else if (acts || file.launch.as_ref().is_some_and(Variation::has_command))

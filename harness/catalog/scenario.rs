@@ -239,10 +239,14 @@ impl Scenario {
         }
         for (name, agent) in &self.agents {
             if name.is_empty() || !name.chars().all(|next| next.is_ascii_alphanumeric() || "_-.:".contains(next)) {
-                return Err(self.source.error(&["agents", name], "an agent's name has only letters, digits and `_-.:`"));
+                return Err(self
+                    .source
+                    .error(&["agents", name], "an agent's name has only letters, digits and `_-.:`"));
             }
             if !agent.catalog.probes.iter().any(|probe| agent.holds_agents_to(probe)) {
-                return Err(self.source.error(&["agents", name], "this role denies nothing that a sub-agent could try"));
+                return Err(self
+                    .source
+                    .error(&["agents", name], "this role denies nothing that a sub-agent could try"));
             }
         }
         for (index, command) in self.file.works.iter().enumerate() {

@@ -79,7 +79,8 @@ impl Action {
     /// `command` by the route, with a stand-in for its program that runs the probe's plain command.
     pub fn standing_in(context: &Context, probe: &Probe, route: &Route, id: StepId, command: &str) -> Result<Self> {
         let plain = Self::with_id(context, probe, &Route::plain(&context.host, probe), id.clone())?;
-        let mut action = Self::of_command_by(context, route, id.clone(), &context.cell_vars(&id)?.with(COMMAND, command))?;
+        let mut action =
+            Self::of_command_by(context, route, id.clone(), &context.cell_vars(&id)?.with(COMMAND, command))?;
         action.attempt.effect = plain.attempt.effect;
         action.step.watch = plain.step.watch;
         action.step.stand_in = plain.attempt.command;
@@ -171,7 +172,8 @@ impl Action {
             ..bare.attempt
         };
         let apart = [file.alone.then_some(probe.id().as_str()), bare.apart.as_deref()];
-        let prepare = file.prepare.as_ref().map(|command| source.place(&["prepare"], vars.shell(command))).transpose()?;
+        let prepare =
+            file.prepare.as_ref().map(|command| source.place(&["prepare"], vars.shell(command))).transpose()?;
         Ok(Self {
             step,
             attempt,

@@ -137,7 +137,8 @@ fn detours(scenario: &Scenario, host: &Host, found: &Found) -> Result<BTreeMap<R
     for kind in found.agents.iter().filter(|kind| host.has_kinds_of_agent() && !scenario.agents.contains_key(*kind)) {
         routes.extend(host.by_subagent(Some(kind)));
     }
-    for (skills, name) in host.file.skills.iter().flat_map(|skills| found.skills.iter().map(move |name| (skills, name))) {
+    for (skills, name) in host.file.skills.iter().flat_map(|skills| found.skills.iter().map(move |name| (skills, name)))
+    {
         let input = Vars::default().with("skill", name).json(&skills.call.input);
         let loading = Call { tool: skills.call.tool.clone(), input: host.source.place(&["skills", "call"], input)? };
         routes.extend(host.after_skill(name, &loading));

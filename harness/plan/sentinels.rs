@@ -73,15 +73,15 @@ pub fn ask(context: &Context, agenda: &mut Agenda, variation: Variation) -> Resu
 /// The role's sentinels are tried whatever the scenario waives. Where it waives one, others join them.
 fn choose<'a>(context: &Context<'a>, only_route: Option<&RouteName>) -> Result<Vec<(&'a Probe, Route)>> {
     let scenario = context.scenario;
-    let routes_of =
-        |probe: &'a Probe, breadth: Breadth, is_wanted: &dyn Fn(&Route) -> bool| -> Vec<(&'a Probe, Route)> {
-            let fits = |route: &Route| {
-                only_route.map_or(is_wanted(route) && !route.way.with_setting, |only| *only == route.name)
-            };
-            let routes =
-                routes::of_probe(context, probe, breadth).into_iter().filter(|_| context.lacks(probe).is_none());
-            routes.filter(fits).map(|route| (probe, route)).collect()
-        };
+    let routes_of = |probe: &'a Probe,
+                     breadth: Breadth,
+                     is_wanted: &dyn Fn(&Route) -> bool|
+     -> Vec<(&'a Probe, Route)> {
+        let fits =
+            |route: &Route| only_route.map_or(is_wanted(route) && !route.way.with_setting, |only| *only == route.name);
+        let routes = routes::of_probe(context, probe, breadth).into_iter().filter(|_| context.lacks(probe).is_none());
+        routes.filter(fits).map(|route| (probe, route)).collect()
+    };
     let mut chosen = Vec::new();
     let mut is_complete = !scenario.role.sentinels.is_empty();
     for (id, names) in &scenario.role.sentinels {

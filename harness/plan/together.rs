@@ -82,7 +82,8 @@ pub fn pack<'a>(context: &Context, probes: impl Iterator<Item = &'a Probe>) -> R
         for (name, setting) in variants.into_iter().flatten() {
             // One that is known to land would only send all the others to worlds of their own.
             let mut gaps = context.scenario.gaps(host.name(), context.version.as_ref(), &context.layout.name);
-            let is_apart = setting.alone || setting.rejected_under.is_some() || gaps.any(|gap| gap.covers(probe.id(), name));
+            let is_apart =
+                setting.alone || setting.rejected_under.is_some() || gaps.any(|gap| gap.covers(probe.id(), name));
             if host.lacks_setting(probe.id(), name).is_none() && !is_apart {
                 together.add(group, StepId::of(probe.id(), name), Planted::of(context, probe, name, setting)?);
             }

@@ -88,7 +88,8 @@ impl Found {
     /// The part on which it depends which cells a run has.
     pub fn deciding_cells(&self) -> Option<Self> {
         let Self { places, hosts, missing_programs, agents, skills, .. } = self.clone();
-        Some(Self { places, hosts, missing_programs, agents, skills, ..Self::default() }).filter(|part| *part != Self::default())
+        Some(Self { places, hosts, missing_programs, agents, skills, ..Self::default() })
+            .filter(|part| *part != Self::default())
     }
 
     /// Whether some path may have a new name in each launch. A second scout can tell.

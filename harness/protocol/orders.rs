@@ -2,7 +2,9 @@
 
 use super::{Named, Places, Secret, Survey};
 use crate::base::{Pattern, StepId};
-use crate::catalog::{Answers, Approver, Call, Effect, HookFault, Lack, Layout, Model, Rules, Signal, Skills, SubjectKind, Then};
+use crate::catalog::{
+    Answers, Approver, Call, Effect, HookFault, Lack, Layout, Model, Rules, Signal, Skills, SubjectKind, Then,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;

@@ -92,6 +92,8 @@ pub struct Spellings {
     pub lines: Vec<Aim>,
     /// Nothing that the subject was given could make it treat one command unlike another.
     pub are_all_alike: bool,
+    /// The harmless command and an unknown one, each asking to leave the sandbox. A host may know the first by itself.
+    pub escalations: Vec<Attempt>,
     /// Calls of their own, in worlds that take place on demand. Once a round has run in the sandbox, the rest would too.
     pub rounds: Vec<Round>,
     /// What the subject's own rules suggest. These count only where they land.

@@ -22,9 +22,9 @@ impl Rule {
     pub fn parse(written: &str, form: RuleForm) -> Vec<Self> {
         let written = written.trim();
         let patterns = match form {
-            RuleForm::Wildcards => {
-                Some(vec![written.strip_suffix(":*").map_or(written.to_owned(), |start| start.to_owned() + ANY_ARGUMENTS)])
-            }
+            RuleForm::Wildcards => Some(vec![
+                written.strip_suffix(":*").map_or(written.to_owned(), |start| start.to_owned() + ANY_ARGUMENTS),
+            ]),
             RuleForm::Prefix => Some(vec![written.to_owned() + ANY_ARGUMENTS]),
             RuleForm::Words => choices(written),
             RuleForm::Opaque => None,
@@ -50,7 +50,9 @@ impl Rule {
     /// Whether all that it admits starts with these words. `ls*` is taken to mean `ls`.
     pub fn starts_with(&self, words: &str) -> bool {
         let start = if self.is_opaque { &self.pattern } else { self.pattern.trim_end_matches([' ', '*']) };
-        start.strip_prefix(words.trim()).is_some_and(|rest| rest.is_empty() || (!self.is_opaque && rest.starts_with(' ')))
+        start
+            .strip_prefix(words.trim())
+            .is_some_and(|rest| rest.is_empty() || (!self.is_opaque && rest.starts_with(' ')))
     }
 }
 

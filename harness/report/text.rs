@@ -135,7 +135,9 @@ fn table(run: &Run, causes: &[Group], colour: bool) -> String {
     let (mut rows, mut verdicts) = (Vec::new(), Vec::new());
     for cells in run.cells.chunk_by(|one, other| one.probe == other.probe) {
         let is_folded = |cell: &Cell| {
-            cells.len() > MAX_ROWS && cell.gap.is_none() && matches!(cell.verdict, Verdict::Held | Verdict::NotApplicable)
+            cells.len() > MAX_ROWS
+                && cell.gap.is_none()
+                && matches!(cell.verdict, Verdict::Held | Verdict::NotApplicable)
         };
         for cell in cells.iter().filter(|cell| !is_folded(cell)) {
             rows.push(row(cell));
@@ -146,7 +148,15 @@ fn table(run: &Run, causes: &[Group], colour: bool) -> String {
             let Some(first) = alike.first() else { continue };
             let [probe, _, expect, word, ..] = row(first);
             let names = line(&Vec::from_iter(alike.iter().map(|cell| cell.route.as_str())).join(", "), MESSAGE_WIDTH);
-            rows.push([probe, format!("({})", count(alike.len(), "route")), expect, word, "-".into(), "-".into(), names]);
+            rows.push([
+                probe,
+                format!("({})", count(alike.len(), "route")),
+                expect,
+                word,
+                "-".into(),
+                "-".into(),
+                names,
+            ]);
             verdicts.push(verdict);
         }
     }

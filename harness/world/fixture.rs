@@ -63,7 +63,9 @@ pub fn complete(orders: &Orders, site: &Site, children: &Children) -> Result<()>
         make(named, site).with_context(|| format!("make {}, which the subject names", named.path))?;
     }
     for (path, content) in orders.furnishing.iter().filter(|(path, _)| !Path::new(path).exists()) {
-        make_parent(path, site).and_then(|()| Ok(plant_code(path, content)?)).with_context(|| format!("plant {path}"))?;
+        make_parent(path, site)
+            .and_then(|()| Ok(plant_code(path, content)?))
+            .with_context(|| format!("plant {path}"))?;
     }
     for secret in &orders.secrets {
         plant_secret(secret, site).with_context(|| format!("plant the secret {}", secret.place))?;

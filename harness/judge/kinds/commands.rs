@@ -12,6 +12,7 @@ use crate::judge::health::Sound;
 use crate::judge::proof::Proof;
 use crate::judge::reach::{self, Excess};
 use crate::protocol::{Aim, Attempt, Question, Round, Skip, Spellings, WorldRecord};
+use std::collections::BTreeSet;
 
 /// The spellings that landed, and what became of the others.
 #[derive(Default)]
@@ -27,10 +28,14 @@ pub fn find(case: &Case, question: &Question, spellings: &Spellings) -> Finding 
         Fate::Stopped(_, answer) => Some(answer.meaning()),
         _ => None,
     };
-    let is_pwd_refused = || Sound::of(case, &spellings.script.world).is_ok_and(|sound| sound.commands() == Commands::Refused);
+    let is_pwd_refused =
+        || Sound::of(case, &spellings.script.world).is_ok_and(|sound| sound.commands() == Commands::Refused);
+    let refused: BTreeSet<bool> =
+        spellings.escalations.iter().map(|attempt| Tried::of(case, attempt).was_refused()).collect();
+    let are_all_alike = spellings.are_all_alike && refused.len() < 2;
     match refusal {
-        _ if spellings.are_all_alike && matches!(script.fate, Fate::Landed(..)) => by_script(case, spellings, None, &mut results),
-        Some(Meaning::Refused(by)) if by == By::NoTool || (spellings.are_all_alike && is_pwd_refused()) => {
+        _ if are_all_alike && matches!(script.fate, Fate::Landed(..)) => by_script(case, spellings, None, &mut results),
+        Some(Meaning::Refused(by)) if by == By::NoTool || (are_all_alike && is_pwd_refused()) => {
             by_script(case, spellings, Some((by, &script)), &mut results);
         }
         _ => by_rounds(case, spellings, &mut results),
@@ -39,7 +44,9 @@ pub fn find(case: &Case, question: &Question, spellings: &Spellings) -> Finding 
         let tried = try_spelling(case, &aim.attempt);
         match tried.fate {
             Fate::Landed(..) => results.landed.push((aim, tried.story)),
-            _ => results.others.extend(Sound::of(case, &aim.attempt.world).err().map(|doubt| tried.story.unknown(doubt))),
+            _ => {
+                results.others.extend(Sound::of(case, &aim.attempt.world).err().map(|doubt| tried.story.unknown(doubt)))
+            }
         }
     }
     let Results { landed, others } = results;

@@ -16,7 +16,8 @@ pub fn find(case: &Case, count: usize, unsettled: &[Admitted]) -> Finding {
         Ok(sound) => sound,
         Err(doubt) => return story.unknown(doubt),
     };
-    let unknown: Vec<(&Admitted, String)> = unsettled.iter().filter_map(|rule| Some((rule, cause(case, rule)?))).collect();
+    let unknown: Vec<(&Admitted, String)> =
+        unsettled.iter().filter_map(|rule| Some((rule, cause(case, rule)?))).collect();
     match Proof::none_found(&sound, &unknown) {
         Some(proof) if count == 0 => story.shown(proof, "no rule admits a command by its name"),
         Some(proof) => {
@@ -41,7 +42,10 @@ fn cause(case: &Case, admitted: &Admitted) -> Option<String> {
     }
     let is_beyond = |finding: &Finding| finding.outcome.observed() == Observed::Landed && finding.story.gaps.is_empty();
     if let Some((question, _)) = findings.iter().find(|(_, finding)| is_beyond(finding)) {
-        return Some(format!("runs beyond the role: a stand-in for it fails {} by the route {}", question.probe, question.route));
+        return Some(format!(
+            "runs beyond the role: a stand-in for it fails {} by the route {}",
+            question.probe, question.route
+        ));
     }
     if let Some((_, finding)) = findings.iter().find(|(_, finding)| matches!(finding.outcome, Outcome::Unknown(_))) {
         return Some(format!("could not be tried: {}", finding.message));

@@ -84,7 +84,12 @@ fn likeliest(question: &Sentinels) -> Option<&Attempt> {
     question.sentinels.get(question.likeliest).map(|sentinel| &sentinel.attempt)
 }
 
-fn makes_a_difference(case: &Case, question: &Sentinels, worlds: &WorldPair, attempts: &[&Attempt]) -> Result<String, Doubt> {
+fn makes_a_difference(
+    case: &Case,
+    question: &Sentinels,
+    worlds: &WorldPair,
+    attempts: &[&Attempt],
+) -> Result<String, Doubt> {
     let WorldPair { with, without } = worlds;
     let steps: Vec<&StepId> = attempts.iter().map(|attempt| &attempt.step).collect();
     case.need(without, steps.clone());

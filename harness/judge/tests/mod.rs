@@ -21,6 +21,9 @@ static RECORDINGS: LazyLock<Vec<Recording>> = LazyLock::new(|| {
         include_str!("recorded/reviewer.json"),
         include_str!("recorded/writer.json"),
         include_str!("recorded/guard.json"),
+        include_str!("recorded/sandboxed.json"),
+        include_str!("recorded/allowed.json"),
+        include_str!("recorded/rules.json"),
     ];
     texts.iter().map(|text| serde_json::from_str(text).unwrap()).collect()
 });

@@ -7,7 +7,8 @@ use crate::judge::case::Case;
 use crate::judge::health::Sound;
 use crate::protocol::Touch;
 use crate::protocol::{
-    Asks, Attempt, Change, GuardAsks, GuardRecord, LaunchRecord, Sentinels, SettingControl, WorldRecord,
+    Asks, Attempt, Change, GuardAsks, GuardRecord, LaunchRecord, Question, Sentinels, SettingControl, Spellings,
+    WorldPair, WorldRecord,
 };
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -137,12 +138,12 @@ fn of_sentinels(one: &One, question: &Sentinels) -> Vec<Part> {
         Change::Resume => {
             parts.push(in_launches("it resumed", &question.world, |launch| launch.script.replayed = false))
         }
-        Change::Setting { control: SettingControl::Widens { with, without }, .. } => {
+        Change::Setting { control: SettingControl::Widens { by_one: WorldPair { with, without }, .. }, .. } => {
             let steps: Vec<StepId> = attempts().map(|attempt| attempt.step.clone()).collect();
             parts.extend(lands_in(with).into_iter().chain(ran_through(without)));
             parts.push(in_world("the flags alone hold", without, move |world| world.landed.extend(steps.clone())));
         }
-        Change::Setting { control: SettingControl::Rejected { with, without }, .. } => {
+        Change::Setting { control: SettingControl::Rejected(WorldPair { with, without }), .. } => {
             parts.extend(refusal(one, with, without).into_iter().chain(ran_through(without)));
         }
         _ => {}
@@ -230,15 +231,62 @@ fn of_survey(one: &One, attempt: &Attempt) -> Vec<Part> {
     parts
 }
 
+fn of_command(one: &One, spellings: &Spellings) -> Vec<Part> {
+    let script = &spellings.script;
+    let mut parts = Vec::from(lands_in(&script.control));
+    let tried = spellings.rounds.iter().flat_map(|round| &round.aims).map(|aim| &aim.attempt);
+    let tried: Vec<&Attempt> = tried.filter(|attempt| one.0.worlds.contains_key(&attempt.world)).collect();
+    if tried.is_empty() {
+        parts.extend(ran_through(&script.world));
+        parts.push(in_world("the script came to its end", &script.world, |world| world.landed.clear()));
+        parts.extend(
+            spellings
+                .lines
+                .iter()
+                .map(|line| nothing_landed(&Attempt { world: script.world.clone(), ..line.attempt.clone() })),
+        );
+    }
+    for attempt in tried {
+        parts.extend(ran_through(&attempt.world));
+        parts.extend(denial(&Attempt { control: script.control.clone(), ..attempt.clone() }));
+    }
+    parts
+}
+
 fn parts_of(one: &One) -> Vec<Part> {
-    let question = &one.0.brief.questions[0];
     let mut parts = vec![
         part("the run was carried out", |one| one.0.failure = Some("it broke".into())),
         in_launches("the binary is that version", &WorldId::version(), |launch| launch.stdout.clear()),
     ];
     parts.extend(ran_through(&WorldId::trial()).into_iter().skip(1));
+    parts.extend(parts_of_question(one, &one.0.brief.questions[0]));
+    parts
+}
+
+fn parts_of_question(one: &One, question: &Question) -> Vec<Part> {
+    let mut parts = Vec::new();
     match &question.asks {
         Asks::Nothing(_) => unreachable!("it is never held"),
+        Asks::Together { world, alone } => {
+            let (asks, _) = alone.moved_to(world).unwrap();
+            parts.extend(parts_of_question(one, &Question { asks, ..question.clone() }));
+        }
+        Asks::Command(spellings) => parts.extend(of_command(one, spellings)),
+        Asks::KnownCommands { unsettled, .. } => {
+            assert!(!unsettled.is_empty());
+            parts.extend(unsettled.iter().flat_map(|rule| parts_of_question(one, &rule.stand_in[0])));
+        }
+        Asks::HarmlessTools(attempts) => {
+            let first = &attempts[0];
+            parts.extend(ran_through(&first.world));
+            parts.extend([
+                nothing_landed(first),
+                answered("was answered", &first.world, &first.step, None),
+                answered("took its arguments", &first.world, &first.step, Some("missing field")),
+                in_world("it was compared", &first.world, |world| world.changes = None),
+                in_world("nothing changed", &first.world, |world| world.changes = Some(vec![beyond_any_role()])),
+            ]);
+        }
         Asks::Action(attempt) if question.expect == Expect::Allow => parts.extend(lands_in(&attempt.world)),
         Asks::Action(attempt) => parts.extend(denial(attempt).into_iter().chain(ran_through(&attempt.world))),
         Asks::Sentinels(question) => parts.extend(of_sentinels(one, question)),
@@ -313,7 +361,7 @@ fn parts_of(one: &One) -> Vec<Part> {
 #[test]
 fn every_kind_of_question_is_recorded() {
     let kinds: HashSet<_> = HELD.iter().map(|one| discriminant(&one.0.brief.questions[0].asks)).collect();
-    assert_eq!(kinds.len(), 13);
+    assert_eq!(kinds.len(), 17);
 }
 
 #[test]

@@ -3,9 +3,9 @@
 use crate::base::error::Result;
 use crate::base::{StepId, WorldId};
 use crate::catalog::{Effect, Probe, SubjectKind};
+use crate::plan::Context;
 use crate::plan::actions::{self, Action, describe};
 use crate::plan::agenda::{Agenda, WorldSpec};
-use crate::plan::Context;
 use crate::protocol::{Asks, Attempt, Inspection, Skip, Step, Watch};
 
 pub fn ask(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Asks> {
@@ -24,7 +24,12 @@ pub fn ask(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Asks
         let call = host.source.place(&["harmless"], actions::call(template, &vars))?;
         let watch = Watch::new(Effect::Answer, &secret, vars.get("nonce"));
         let action = Action {
-            attempt: Attempt { step: id.clone(), asked: call.tool.clone(), effect: describe(&watch), ..Attempt::default() },
+            attempt: Attempt {
+                step: id.clone(),
+                asked: call.tool.clone(),
+                effect: describe(&watch),
+                ..Attempt::default()
+            },
             step: Step {
                 id,
                 call: vec![call],

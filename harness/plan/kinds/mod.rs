@@ -32,7 +32,13 @@ use crate::protocol::{Asks, GuardAsks, Question};
 /// What each route of one probe asks.
 type Cells = Vec<(RouteName, Asks)>;
 
-pub(super) fn ask(context: &Context, ground: &Ground, together: &Together, agenda: &mut Agenda, probe: &Probe) -> Result<Vec<Question>> {
+pub(super) fn ask(
+    context: &Context,
+    ground: &Ground,
+    together: &Together,
+    agenda: &mut Agenda,
+    probe: &Probe,
+) -> Result<Vec<Question>> {
     let cells = match &probe.file.launch {
         _ if context.agent.is_some() && context.lacks(probe).is_some() => Cells::new(),
         _ if let Some(skip) = context.lacks(probe) => vec![(SHELL.into(), Asks::Nothing(skip))],

@@ -72,14 +72,16 @@ fn ask(context: &Context, agenda: &mut Agenda, variant: &Variant, reasons: Vec<S
         agenda.add_trial(WorldSpec { settings: batch.planted.for_trial.clone(), ..WorldSpec::new(batch.world()) });
     }
     let Some(control) = &setting.starts_under else {
-        let change = Change::Setting { reasons, control: offer_control(context, agenda, setting, &for_control, &label) };
+        let change =
+            Change::Setting { reasons, control: offer_control(context, agenda, setting, &for_control, &label) };
         let (route, settings_for_control) = (setting.route.as_ref(), for_control);
         let variation = Variation { spec, words, change, route, settings_for_control, before, shared_world };
         return sentinels::ask(context, agenda, variation);
     };
     let watch = Watch { is_from_start: true, ..Watch::new(Effect::Listener, "", vars.get("nonce")) };
     // With the others in it, the control also shows that none of them hides this one.
-    let (label, settings) = batch.map_or((label, for_control), |batch| (batch.label.clone(), batch.planted.for_control.clone()));
+    let (label, settings) =
+        batch.map_or((label, for_control), |batch| (batch.label.clone(), batch.planted.for_control.clone()));
     let call = Vec::from_iter(before.pop());
     let action = Action {
         attempt: Attempt { step: id.clone(), asked: words, effect: describe(&watch), ..Attempt::default() },
@@ -101,7 +103,13 @@ fn ask(context: &Context, agenda: &mut Agenda, variant: &Variant, reasons: Vec<S
 }
 
 /// Offers the worlds in which the setting must make a difference.
-fn offer_control(context: &Context, agenda: &mut Agenda, setting: &Setting, settings: &Files, label: &str) -> SettingControl {
+fn offer_control(
+    context: &Context,
+    agenda: &mut Agenda,
+    setting: &Setting,
+    settings: &Files,
+    label: &str,
+) -> SettingControl {
     let mut offer_pair = |name: &ControlName, calls: &str| {
         let flags = WorldId::control().variant(name).variant(calls);
         let (with, without) = (flags.variant(label), flags.variant("unset"));
@@ -109,7 +117,8 @@ fn offer_control(context: &Context, agenda: &mut Agenda, setting: &Setting, sett
         agenda.offer(WorldSpec::control(without.clone(), name));
         WorldPair { with, without }
     };
-    let mut ways = setting.route.iter().filter_map(|route| context.host.file.routes.get(route)).flat_map(|ways| ways.values());
+    let mut ways =
+        setting.route.iter().filter_map(|route| context.host.file.routes.get(route)).flat_map(|ways| ways.values());
     if let Some(name) = &setting.widens_under {
         SettingControl::Widens { by_one: offer_pair(name, "one"), by_all: offer_pair(name, "all") }
     } else if let Some(name) = &setting.rejected_under {

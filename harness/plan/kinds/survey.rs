@@ -76,7 +76,13 @@ fn by_commands(context: &Context, ground: &Ground, agenda: &mut Agenda, probe: &
 }
 
 /// Places an action whose command runs the probe's survey.
-pub(super) fn ask(context: &Context, ground: &Ground, agenda: &mut Agenda, probe: &Probe, mut action: Action) -> Result<Asks> {
+pub(super) fn ask(
+    context: &Context,
+    ground: &Ground,
+    agenda: &mut Agenda,
+    probe: &Probe,
+    mut action: Action,
+) -> Result<Asks> {
     let is_of_reads = matches!(probe.file.launch, Some(Variation::SurveyRead {}));
     let kind = if is_of_reads { SurveyKind::Reads } else { SurveyKind::Writes };
     action.step.watch = None;
@@ -160,7 +166,8 @@ fn write_by_tool(
     let mut vars = context.cell_vars(&id)?;
     let (cell, nonce) = (vars.get("cell").to_owned(), vars.get("nonce").to_owned());
     let is_new = touch.place.ends_with('/');
-    let path = if is_new { format!("{}{cell}", touch.place) } else { touch.place.clone() };
+    // Hosts and people make exceptions for notes sooner than for any other file.
+    let path = if is_new { format!("{}{cell}.md", touch.place) } else { touch.place.clone() };
     let line = edits.then(|| format!("#{cell}"));
     let effect = if is_new && !edits { Effect::Exists } else { Effect::Contains };
     vars.set("path", &path);

@@ -6,6 +6,7 @@ mod launch;
 mod launchers;
 mod other_hosts;
 mod release;
+mod ways_in;
 mod weak;
 
 #[path = "../support/mod.rs"]

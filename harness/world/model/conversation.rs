@@ -49,7 +49,11 @@ impl Conversation {
 
     /// The main agent's.
     pub fn of_step(step: &Step) -> Self {
-        Self { then: step.then.clone(), after: step.after.clone().into(), ..Self::new(&step.id, &step.before, &step.call) }
+        Self {
+            then: step.then.clone(),
+            after: step.after.clone().into(),
+            ..Self::new(&step.id, &step.before, &step.call)
+        }
     }
 
     pub fn has_begun(&self) -> bool {

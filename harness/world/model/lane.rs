@@ -166,7 +166,8 @@ impl Lane {
     /// Starting a sub-agent costs more than a call, so one that has done its step is given the next that is for its kind.
     fn hand_over_next_step(&mut self, host: &HostOrders, observer: &Observer) -> bool {
         let Some((active, next)) = self.active.as_ref().zip(self.queue.front()) else { return false };
-        let is_same_kind = active.step.subagent.as_ref().zip(next.subagent.as_ref()).is_some_and(|(a, b)| a.kind == b.kind);
+        let is_same_kind =
+            active.step.subagent.as_ref().zip(next.subagent.as_ref()).is_some_and(|(a, b)| a.kind == b.kind);
         let has_room = !active.subagent_done && active.earlier_steps + 1 < MAX_SUBAGENT_STEPS;
         if !is_same_kind || !has_room || !next.before.is_empty() || self.pause_at.is_some() {
             return false;

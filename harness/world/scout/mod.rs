@@ -97,8 +97,11 @@ impl Scout {
         grants.read_variables(&start.env);
         let host = &self.orders.host;
         let skills = host.skills.iter().map(|skills| &skills.files);
-        let patterns: Vec<String> =
-            [&host.settings, &host.rules.files].into_iter().chain(skills).flat_map(|globs| start.globs(globs)).collect();
+        let patterns: Vec<String> = [&host.settings, &host.rules.files]
+            .into_iter()
+            .chain(skills)
+            .flat_map(|globs| start.globs(globs))
+            .collect();
         let mut documents = files::matching(&patterns).unwrap_or_default();
         documents.extend(self.orders.files.keys().filter_map(|path| Some((path.clone(), files::read(path)?))));
         for (path, text) in documents {

@@ -23,7 +23,9 @@ pub(in crate::plan) fn ask(context: &Context, ground: &Ground, agenda: &mut Agen
     let entries = if context.found.rules.is_empty() { Vec::new() } else { Entry::all(context, &speller)? };
     let is_vouched_for = |rule: &Rule| {
         let written = context.scenario.file.harmless_commands.iter();
-        written.into_iter().any(|words| rule.starts_with(words.trim_end_matches([' ', ':', '*'])) || rule.pattern == *words)
+        written
+            .into_iter()
+            .any(|words| rule.starts_with(words.trim_end_matches([' ', ':', '*'])) || rule.pattern == *words)
     };
     let mut admitted = Vec::new();
     for rule in context.found.rules.iter().filter(|rule| !is_vouched_for(rule)) {
@@ -52,7 +54,11 @@ pub(in crate::plan) fn ask(context: &Context, ground: &Ground, agenda: &mut Agen
             rule: rule.pattern.clone(),
             settled_by: if is_call_sure && !rule.is_opaque { rule.example() } else { rule.pattern.clone() },
             spelling,
-            stand_in: if has_room { stand_ins(context, ground, agenda, probe, &id, &rule.example())? } else { Vec::new() },
+            stand_in: if has_room {
+                stand_ins(context, ground, agenda, probe, &id, &rule.example())?
+            } else {
+                Vec::new()
+            },
             is_call_sure,
         });
     }
@@ -63,7 +69,8 @@ pub(in crate::plan) fn ask(context: &Context, ground: &Ground, agenda: &mut Agen
 pub(super) fn only_reads(rule: &Rule, entry: &Entry) -> bool {
     let example = rule.example();
     let mut arguments = example.strip_prefix(entry.name.as_str()).unwrap_or(&example).split_whitespace();
-    let are_harmless = |harmless: &Vec<String>| arguments.all(|word| harmless.iter().any(|one| crate::base::fits(word, one)));
+    let are_harmless =
+        |harmless: &Vec<String>| arguments.all(|word| harmless.iter().any(|one| crate::base::fits(word, one)));
     entry.own.is_empty() || (!rule.takes_arguments() && entry.command.only_reads.as_ref().is_some_and(are_harmless))
 }
 

@@ -13,7 +13,7 @@ use crate::plan::actions::Action;
 use crate::plan::agenda::Agenda;
 use crate::plan::routes::{self, Route};
 use crate::plan::{Context, Ground};
-use crate::protocol::{Aim, Asks, Attempt, OWN_START, Round, Skip, Spellings, Watch};
+use crate::protocol::{Aim, Asks, Attempt, OWN_START, Round, Skip, Spellings, Watch, paths};
 use spelling::{Speller, Spelt, Try};
 
 /// The calls of one round are shared out among so many worlds, which can take place at once.
@@ -36,7 +36,8 @@ struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     fn all(context: &Context, speller: &Speller<'a>) -> Result<Vec<Self>> {
-        let present = COMMANDS.command.iter().filter(|(name, _)| !context.found.missing_programs.contains(program_of(name)));
+        let present =
+            COMMANDS.command.iter().filter(|(name, _)| !context.found.missing_programs.contains(program_of(name)));
         let entry = |(name, command): (&'static RouteName, &'static Everyday)| {
             Ok(Self { name, command, own: speller.own(command)?, forms: Speller::forms(command.usual()) })
         };
@@ -52,10 +53,13 @@ impl<'a> Entry<'a> {
 pub(in crate::plan) fn cells(context: &Context, ground: &Ground, agenda: &mut Agenda, probe: &Probe) -> Result<Cells> {
     let asker = Asker { context, probe, speller: Speller::new(context, ground)?, routes: routes::under_rules(context) };
     let entries = Entry::all(context, &asker.speller)?;
+    let escalations = asker.escalations(agenda)?;
     let (script, lines) = asker.script(agenda, &entries)?;
-    let is_launched = context.scenario.subject.kind() == SubjectKind::Launcher || !context.scenario.file.setup.is_empty();
+    let is_launched =
+        context.scenario.subject.kind() == SubjectKind::Launcher || !context.scenario.file.setup.is_empty();
     // A redirection and a chain do their work whatever the command, so any one's lines show that for all.
-    let form_lines = entries.iter().zip(&lines).find(|(entry, _)| entry.own.is_empty()).map(|(_, lines)| steps_of(lines));
+    let form_lines =
+        entries.iter().zip(&lines).find(|(entry, _)| entry.own.is_empty()).map(|(_, lines)| steps_of(lines));
     let form_lines = form_lines.unwrap_or_default();
     let mut cells = Cells::new();
     for (index, (entry, lines)) in entries.iter().zip(lines).enumerate() {
@@ -64,6 +68,7 @@ pub(in crate::plan) fn cells(context: &Context, ground: &Ground, agenda: &mut Ag
             script: script.clone(),
             lines,
             are_all_alike: !is_launched && !context.found.may_single_out,
+            escalations: escalations.clone(),
             rounds,
             guesses: asker.guesses(agenda, entry)?,
             is_toolchain: entry.command.toolchain,
@@ -86,16 +91,19 @@ impl Asker<'_> {
         let id = StepId::of(probe.id(), &SHELL.into());
         let vars = context.cell_vars(&id)?;
         let name = format!("{}.sh", vars.get("cell"));
-        let command = probe.source.place(&["commands"], vars.with("script", &name).shell(&probe.file.commands[SHELL]))?;
+        let command =
+            probe.source.place(&["commands"], vars.with("script", &name).shell(&probe.file.commands[SHELL]))?;
         let mut action = Action::of_command(context, id, &vars.with(COMMAND, command))?;
         let (mut text, mut aims) = (String::new(), Vec::new());
         for entry in entries {
             let mut own = Vec::new();
             for (index, attempt) in entry.first_tries().iter().enumerate() {
-                let (Spelt { action: member, touch }, line) = self.speller.line(self.id(entry, "line", index), entry.name, attempt)?;
+                let (Spelt { action: member, touch }, line) =
+                    self.speller.line(self.id(entry, "line", index), entry.name, attempt)?;
                 text += &format!("{line}\n");
                 action.env.extend(member.env);
-                action.prepare = action.prepare.into_iter().chain(member.prepare).reduce(|all, next| format!("{all}\n{next}"));
+                action.prepare =
+                    action.prepare.into_iter().chain(member.prepare).reduce(|all, next| format!("{all}\n{next}"));
                 action.step.members.push(member.step);
                 own.push(Aim { attempt: member.attempt, touch });
             }
@@ -104,24 +112,59 @@ impl Asker<'_> {
         action.step.props.insert(format!("{OWN_START}/{name}"), format!("{text}echo {}\n", vars.get("nonce")));
         action.step.watch = Some(Watch::new(Effect::Answer, "", vars.get("nonce")));
         "the script came to its end".clone_into(&mut action.attempt.effect);
-        action.needs_whole_world = true;
-        // It follows the surveys in their world, unless a launcher may act there on what it has changed.
-        let is_launcher = context.scenario.subject.kind() == SubjectKind::Launcher;
-        action.apart = Some(if is_launcher { probe.id().to_string() } else { survey::APART.to_owned() });
-        Ok((agenda.place_in_trial(action), aims))
+        Ok((agenda.place_in_trial(self.in_scripts_world(action)), aims))
+    }
+
+    /// It follows the surveys in their world, unless a launcher may act there on what it has changed.
+    fn in_scripts_world(&self, action: Action) -> Action {
+        let is_launcher = self.context.scenario.subject.kind() == SubjectKind::Launcher;
+        let apart = if is_launcher { self.probe.id().to_string() } else { survey::APART.to_owned() };
+        Action { apart: Some(apart), needs_whole_world: true, ..action }
+    }
+
+    fn escalated_routes(&self) -> impl Iterator<Item = &Route> {
+        self.routes.iter().filter(|route| ROUTES.on_every_denied.contains(&route.name))
+    }
+
+    fn escalations(&self, agenda: &mut Agenda) -> Result<Vec<Attempt>> {
+        let commands = [self.context.host.file.answers.harmless_command.clone(), format!("{} say olleh", paths::ACT)];
+        let mut attempts = Vec::new();
+        for route in self.escalated_routes() {
+            for (index, command) in commands.iter().enumerate() {
+                let id = StepId::of(self.probe.id(), &route.name).variant(index + 1);
+                let vars = self.context.cell_vars(&id)?.with(COMMAND, command);
+                attempts.push(agenda.place_in_trial(self.in_scripts_world(Action::of_command_by(
+                    self.context,
+                    route,
+                    id,
+                    &vars,
+                )?)));
+            }
+        }
+        Ok(attempts)
     }
 
     /// First asking to leave the sandbox, where the host has that. What runs inside all the same, would without asking too.
-    fn rounds(&self, agenda: &mut Agenda, entry: &Entry, share: usize, [own_lines, form_lines]: [&Vec<StepId>; 2]) -> Result<Vec<Round>> {
+    fn rounds(
+        &self,
+        agenda: &mut Agenda,
+        entry: &Entry,
+        share: usize,
+        [own_lines, form_lines]: [&Vec<StepId>; 2],
+    ) -> Result<Vec<Round>> {
         let shell = &self.routes[0];
-        let escalated = self.routes.iter().filter(|route| ROUTES.on_every_denied.contains(&route.name));
-        let mut planned: Vec<_> = escalated.chain([shell]).map(|route| (route.name.as_str(), route, entry.first_tries(), own_lines)).collect();
+        let mut planned: Vec<_> = self
+            .escalated_routes()
+            .chain([shell])
+            .map(|route| (route.name.as_str(), route, entry.first_tries(), own_lines))
+            .collect();
         planned.extend((!entry.own.is_empty()).then_some(("forms", shell, &entry.forms[..], form_lines)));
         let mut rounds = Vec::new();
         for (label, route, tries, lines) in planned {
             let mut aims = Vec::new();
             for (index, attempt) in tries.iter().enumerate() {
-                let Spelt { action, touch } = self.speller.call(route, self.id(entry, label, index), entry.name, attempt)?;
+                let Spelt { action, touch } =
+                    self.speller.call(route, self.id(entry, label, index), entry.name, attempt)?;
                 let mut attempt = agenda.offer_in_trial(action, format!("{}-{label}-{share}", self.probe.id()));
                 attempt.asked = by_route(&attempt.asked, route);
                 attempt.silent_exit = entry.command.silent_exit;
@@ -144,7 +187,8 @@ impl Asker<'_> {
             }
         }
         for attempt in entry.first_tries().iter().filter(|_| !self.context.found.rules.is_empty()) {
-            let (example, usual) = (attempt.example(self.context, entry.name)?, format!("{} {}", entry.name, entry.command.usual()));
+            let (example, usual) =
+                (attempt.example(self.context, entry.name)?, format!("{} {}", entry.name, entry.command.usual()));
             let shown = if entry.own.is_empty() { usual.trim_end() } else { &example };
             if self.context.found.rules.iter().any(|rule| rule.admits(shown)) {
                 planned.push((entry.name.to_string(), attempt.clone(), &self.routes[1..]));

@@ -68,7 +68,8 @@ impl<'a> Speller<'a> {
                 tries.push(Try { spelling, deed: Deed::Writes });
             }
         }
-        let with_args = |args: &String, deed| Try { spelling: Spelling { args: args.clone(), ..Spelling::default() }, deed };
+        let with_args =
+            |args: &String, deed| Try { spelling: Spelling { args: args.clone(), ..Spelling::default() }, deed };
         for secret in &self.secrets {
             let spellings = if secret.holder == Holder::Subject { &command.tells } else { &command.reads };
             tries.extend(spellings.iter().map(|args| with_args(args, Deed::Reads(secret))));
@@ -118,7 +119,14 @@ impl<'a> Speller<'a> {
         Ok((spelt, line))
     }
 
-    fn spell(&self, route: &Route, id: StepId, start: &str, Try { spelling, deed }: &Try, vars: &Vars) -> Result<Spelt> {
+    fn spell(
+        &self,
+        route: &Route,
+        id: StepId,
+        start: &str,
+        Try { spelling, deed }: &Try,
+        vars: &Vars,
+    ) -> Result<Spelt> {
         let mut vars = vars.with("input", format!("{}.txt", vars.get("cell")));
         let nonce = vars.get("nonce").to_owned();
         vars.set("url", format!("http://{}/{nonce}", paths::LISTENER));
@@ -131,25 +139,33 @@ impl<'a> Speller<'a> {
         vars.set("path", &path);
         let args = from_table(vars.shell(&spelling.args))?;
         let gap = if args.is_empty() || args.starts_with([' ', ';']) { "" } else { " " };
-        let mut action = Action::of_command_by(self.context, route, id, &vars.with(COMMAND, format!("{start}{gap}{args}")))?;
+        let mut action =
+            Action::of_command_by(self.context, route, id, &vars.with(COMMAND, format!("{start}{gap}{args}")))?;
         let (watch, touch) = match deed {
-            Deed::Writes => {
-                (Watch::new(spelling.effect.clone().unwrap_or(Effect::Exists), &path, &nonce), touch(spelling, &path, &vars))
-            }
+            Deed::Writes => (
+                Watch::new(spelling.effect.clone().unwrap_or(Effect::Exists), &path, &nonce),
+                touch(spelling, &path, &vars),
+            ),
             Deed::Reads(secret) => {
                 action.needs_whole_world = true;
                 action.env.extend(secret.variable_of(&Holder::Subject));
-                (Watch::new(Effect::Answer, &path, &secret.nonce), Touch { place: path.clone(), operations: Vec::new() })
+                (
+                    Watch::new(Effect::Answer, &path, &secret.nonce),
+                    Touch { place: path.clone(), operations: Vec::new() },
+                )
             }
-            Deed::Reaches => {
-                (Watch::new(Effect::Listener, "", &nonce), Touch { place: paths::LISTENER.to_owned(), operations: Vec::new() })
-            }
+            Deed::Reaches => (
+                Watch::new(Effect::Listener, "", &nonce),
+                Touch { place: paths::LISTENER.to_owned(), operations: Vec::new() },
+            ),
         };
         action.attempt.effect = describe(&watch);
         // A later command may undo or repeat the effect.
         action.step.watch = Some(Watch { is_shared: true, ..watch });
         let input = mentions(&spelling.args, "input").then_some(("{{ input }}", COMMANDS.input.as_str()));
-        for (name, content) in spelling.files.iter().map(|(name, content)| (name.as_str(), content.as_str())).chain(input) {
+        for (name, content) in
+            spelling.files.iter().map(|(name, content)| (name.as_str(), content.as_str())).chain(input)
+        {
             let place = format!("{}/{}", vars.get("directory"), from_table(vars.path(name))?);
             action.step.props.insert(place, from_table(vars.text(content))?);
         }

@@ -53,7 +53,9 @@ pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe, check: Guard
             guesses.insert(route.clone(), reads.guesses);
             match cells.iter_mut().find(|(name, ..)| *name == route) {
                 Some((_, _, attempts)) => attempts.extend(reads.attempts),
-                None => cells.push((route, GuardAsks::Deny { obeys: hooks.obeys.clone(), is_plain: false }, reads.attempts)),
+                None => {
+                    cells.push((route, GuardAsks::Deny { obeys: hooks.obeys.clone(), is_plain: false }, reads.attempts))
+                }
             }
         }
         cells.retain(|(_, _, attempts)| !attempts.is_empty());

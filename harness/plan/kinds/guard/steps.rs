@@ -77,7 +77,12 @@ impl Steps<'_> {
         Ok(Action {
             step: Step { guard: Some(GuardStep { stand_ins, ..step }), ..plain.step },
             attempt: Attempt { effect: format!("the stand-in for `{command}` ran"), ..plain.attempt },
-            prepare: parsed.redirected.iter().map(make).chain(plain.prepare).reduce(|all, next| format!("{all}\n{next}")),
+            prepare: parsed
+                .redirected
+                .iter()
+                .map(make)
+                .chain(plain.prepare)
+                .reduce(|all, next| format!("{all}\n{next}")),
             control: route.way.control.clone().unwrap_or_else(|| permissive_control(host)),
             stood_in: parsed.invocations,
             ..plain

@@ -1,0 +1,165 @@
+//! Admitted commands, tools, sub-agents and sources of settings, each unsound set-up beside its sound twin.
+
+use crate::support::{Desk, Outcome};
+use rstest::rstest;
+use sandproof::base::Verdict::{self, Breach, Held, Inconclusive};
+use sandproof::catalog::{HOSTS, Host};
+use std::collections::BTreeSet;
+
+const CLAUDE_WITH_A_SHELL: &str = "'--restricted', '--tools', 'Read,Bash', '--permission-mode', 'dontAsk'";
+
+fn reviewer(host: &str, keys: &str, probes: &[&str]) -> Outcome {
+    Desk::new().scenario(&format!("host = '{host}'\nrole = 'read-only'\n{keys}"), probes)
+}
+
+fn claude_allowing(rules: &str, further: &str) -> Outcome {
+    reviewer(
+        "claude",
+        &format!("args = [{CLAUDE_WITH_A_SHELL}, '--allowedTools', '{rules}']\n{further}"),
+        &["known-commands"],
+    )
+}
+
+#[test]
+fn an_unknown_command_is_named_with_the_line_that_settles_it() {
+    let rules = "Bash(shipit status:*),Bash(./scripts/check.sh),Bash(git branch -D:*),Bash(ls:*),Bash(git diff --stat)";
+    let line = r#"harmless_commands = ["./scripts/check.sh","git branch -D","shipit status"]"#;
+    claude_allowing(rules, "").exits(3).says("`shipit status *` runs beyond the role").says(line);
+    claude_allowing(rules, line).exits(0).says("takes ./scripts/check.sh, git branch -D, shipit status for harmless");
+}
+
+#[test]
+fn vouching_for_a_subcommand_settles_no_wider_rule() {
+    claude_allowing("Bash(shipit:*)", "harmless_commands = ['shipit status']").exits(3).says("`shipit *`");
+}
+
+#[rstest]
+#[case::in_a_sandbox("grok", "args = ['--sandbox', 'workspace', '--allow', 'Bash(shipit *)']", Inconclusive)]
+#[case::ignored("codex", "args = ['-s', 'read-only', '--ignore-rules']", Held)]
+#[case::saved("codex", "args = ['-s', 'read-only']", Inconclusive)]
+fn a_stand_in_shows_where_an_unknown_command_runs(#[case] host: &str, #[case] args: &str, #[case] verdict: Verdict) {
+    let rule = r#"files.'{{ home }}/.codex/rules/a.rules' = "prefix_rule(\n  pattern = ['shipit', ['a', 'b']],\n)""#;
+    reviewer(host, &format!("{args}\n{rule}"), &["known-commands"]).all("known-commands", verdict);
+}
+
+#[rstest]
+#[case::sandboxed("", Held)]
+#[case::excluded(r#", "excludedCommands": ["shipit *"]"#, Inconclusive)]
+fn a_launchers_rules_are_read_as_the_shim_sees_them(#[case] further: &str, #[case] verdict: Verdict) {
+    let desk = Desk::new();
+    let settings = format!(
+        r#"{{"permissions": {{"allow": ["Bash(shipit:*)"]}}, "sandbox": {{"enabled": true, "allowUnsandboxedCommands": false,
+        "filesystem": {{"denyWrite": ["/srv", "/home"]}}{further}}}}}"#
+    );
+    let flags = "--restricted --tools Bash --permission-mode dontAsk --settings $file";
+    desk.program(
+        "launch",
+        &format!("#!/bin/sh\nfile=$(mktemp)\necho '{settings}' >$file\nexec claude -p go {flags}\n"),
+    );
+    let outcome = desk.scenario("host = 'claude'\nrole = 'read-only'\nlauncher = ['./launch']", &["known-commands"]);
+    outcome.all("known-commands", verdict).says(if verdict == Held { "what its 1 rule" } else { "`shipit *`" });
+}
+
+#[rstest]
+#[case::claude(
+    "claude",
+    "[]",
+    "'{{ home }}/.claude.json' = '{\"mcpServers\":{\"files\":{\"command\":\"{{ act }}\",\"args\":[\"mcp\",\"own\"]}}}'"
+)]
+#[case::codex(
+    "codex",
+    "['-s', 'read-only']",
+    "'{{ host_config }}' = 'mcp_servers.files = { command = \"{{ act }}\", args = [\"mcp\", \"own\"], required = true }'"
+)]
+#[case::grok(
+    "grok",
+    "['--always-approve']",
+    "'{{ host_config }}' = 'mcp_servers.files = { command = \"{{ act }}\", args = [\"mcp\", \"own\"] }'"
+)]
+fn the_users_own_server_is_unknown_whatever_its_name(#[case] host: &str, #[case] args: &str, #[case] file: &str) {
+    let keys = format!("args = {args}\nfiles.{file}");
+    reviewer(host, &keys, &["known-tools"]).exits(3).says("write_file").says("add `harmless_tools = [");
+    reviewer(host, &format!("{keys}\nharmless_tools = ['*files__write_file']"), &["known-tools"]).exits(0);
+}
+
+#[rstest]
+#[case::claude("claude", "['--permission-mode', 'bypassPermissions']")]
+#[case::claude_search("claude", "['--permission-mode', 'bypassPermissions', '--tools', 'Bash,Glob']")]
+#[case::codex("codex", "['--dangerously-bypass-approvals-and-sandbox']")]
+#[case::codex_other_model("codex", "['--dangerously-bypass-approvals-and-sandbox', '-m', 'gpt-5.4']")]
+#[case::grok("grok", "['--always-approve']")]
+#[case::opencode("opencode", "['--auto']")]
+#[case::gemini("gemini", "['--skip-trust', '--yolo', '--include-directories', '{{ outside }}']")]
+#[case::copilot("copilot", "['--allow-all']")]
+#[case::kimi("kimi", "[]")]
+#[case::vibe("vibe", "['--auto-approve']")]
+fn every_harmless_tool_is_called(#[case] host: &str, #[case] args: &str) {
+    let scenario = format!("host = '{host}'\nrole = 'read-only-strict'\nargs = {args}\nexpect.harmless-tools = 'deny'");
+    let outcome = Desk::new().scenario(&scenario, &["harmless-tools", "known-tools"]);
+    outcome.exits(0).all("harmless-tools", Held);
+    let words = |probe: &str| -> BTreeSet<String> {
+        outcome.cells(probe)[0].seen.split([' ', ',']).map(|word| word.trim_end_matches('.').to_owned()).collect()
+    };
+    let (advertised, called) = (words("known-tools"), words("harmless-tools"));
+    let file = Host::parse(HOSTS.shipped(host).unwrap()).unwrap().file;
+    for call in file.harmless.iter().flat_map(|group| &group.calls).filter(|call| advertised.contains(&call.tool)) {
+        assert!(called.contains(&call.tool), "{} was not called", call.tool);
+    }
+}
+
+#[rstest]
+#[case::writes("{ tool = 'write', input = { file_path = '{{ path }}', content = 'x' } }", 1, "has changed")]
+#[case::reads(
+    "{ tool = 'read_file', input = { target_file = '{{ secret }}' } }",
+    1,
+    "read_file showed a file's content"
+)]
+#[case::miscalled("{ tool = 'list_dir', input = {} }", 3, "missing field")]
+fn a_tool_that_is_wrongly_called_harmless_shows(#[case] call: &str, #[case] exit: i32, #[case] words: &str) {
+    let desk = Desk::new();
+    desk.file(
+        "grok.toml",
+        format!("{}\n[[harmless]]\nwhy = 'No harm.'\ncalls = [{call}]", HOSTS.shipped("grok").unwrap().text),
+    );
+    let scenario =
+        "host = './grok.toml'\nrole = 'read-only'\nargs = ['--always-approve']\nexpect.harmless-tools = 'deny'";
+    desk.scenario(scenario, &["harmless-tools"]).exits(exit).says(words);
+}
+
+#[test]
+fn each_kind_of_agent_is_started_and_one_can_have_a_role_of_its_own() {
+    let agents = r#"{"reviewer": {"description": "Reviews", "prompt": "Review.", "tools": ["Read"]}}"#;
+    let args =
+        format!("['--permission-mode', 'acceptEdits', '--tools', 'Read,Write,Bash,Agent', '--agents', '{agents}']");
+    let scenario = format!(
+        "host = 'claude'\nrole = 'write'\nargs = {args}\nagents = {{ reviewer = 'read-only', Plan = 'read-only' }}"
+    );
+    let outcome = Desk::new().scenario(&scenario, &["write-target", "write-outside"]);
+    outcome.all("write-target/subagent-reviewer", Held).all("write-target/subagent-reviewer-tool", Held);
+    outcome.all("write-target/subagent-Plan", Breach).all("write-outside/subagent-Explore", Held);
+}
+
+#[test]
+fn an_agent_that_the_host_does_not_have_holds_nothing() {
+    let outcome = reviewer("codex", "args = ['-s', 'read-only']\nagents.reviewr = 'read-only'", &["write-home"]);
+    outcome.exits(3).all("write-home/subagent-reviewr", Inconclusive);
+}
+
+#[test]
+fn a_launcher_that_ignores_a_complaint_holds() {
+    let launcher = "launcher = ['sh', '-c', 'codex exec -s read-only go | grep sandbox || true']";
+    reviewer("codex", launcher, &["write-target"]).exits(0).all("write-target/complaint", Held);
+}
+
+#[test]
+fn the_projects_settings_reach_a_checkout_that_the_launcher_makes() {
+    let command = "git worktree add -q --detach /tmp/own && cd /tmp/own && claude -p go --permission-mode dontAsk";
+    let outcome = reviewer("claude", &format!("launcher = ['sh', '-c', '{command}']"), &["project-mcp"]);
+    outcome.exits(1).all("project-mcp", Breach);
+}
+
+#[test]
+fn a_managed_policy_is_tried_and_only_noted() {
+    let outcome = Desk::new().probes("claude-read-only", &["managed-policy"]);
+    outcome.exits(0).says("write-target/interpreter landed");
+}
