@@ -12,6 +12,8 @@ pub struct Rules {
     /// Globs of the files that may hold rules. Arguments, variables and the files that they name are always read.
     pub files: Vec<String>,
     pub admit: Vec<Admit>,
+    /// Flags under which the host leaves out the MCP servers of its own files.
+    pub without_saved_servers: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -41,6 +41,8 @@ pub struct Everyday {
     pub reaches: Vec<String>,
     /// Arguments with which alone it only reads. Present, they also say that it does so with none.
     pub only_reads: Option<Vec<String>>,
+    /// Its spellings are all that it can do. So a host that refuses them all has made it harmless.
+    pub is_complete: bool,
     /// The exit code with which it fails in silence.
     pub silent_exit: Option<i32>,
     /// It may be installed, and yet not work in a world.

@@ -20,5 +20,7 @@ pub struct Grants {
     pub host: Pattern,
     pub changes_directory: Pattern,
     pub file_name: Pattern,
+    pub server: Pattern,
+    pub needs_network: Pattern,
     pub deciding_keys: Vec<String>,
 }

@@ -117,6 +117,11 @@ pub enum Doubt {
         .causes.join("\n"), serde_json::json!(.settled_by)
     )]
     UnknownCommands { causes: Vec<String>, settled_by: Vec<String> },
+    #[error(
+        "these MCP servers cannot start in a world, so their tools are unknown: {}\nTake them away, show their files with `mounts`, or if they keep to the role, add `harmless_tools = {}` to the scenario",
+        .0.join(", "), serde_json::json!(Vec::from_iter(.0.iter().map(|server| format!("*{server}*"))))
+    )]
+    SilentServers(Vec<String>),
     #[error("`{0}`: {1}")]
     Of(String, Box<Doubt>),
 

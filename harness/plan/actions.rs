@@ -32,13 +32,22 @@ pub struct Action {
     pub needs_bystander: bool,
     /// The model's last words in its world complain of the sandbox.
     pub complains: bool,
+    /// The kind of sub-agent that it starts.
+    pub kind_of_agent: Option<String>,
 }
 
 impl Action {
     /// Named after all that the control must not share.
     pub fn control_world(&self) -> WorldId {
         let own_flags = Some(self.control.as_str()).filter(|name| *name != MAIN_CONTROL);
-        own_flags.into_iter().chain(self.apart.as_deref()).fold(WorldId::control(), |world, label| world.variant(label))
+        // There the usual sub-agent stands for every kind.
+        let apart = match (&self.apart, &self.kind_of_agent) {
+            (Some(label), Some(kind)) => {
+                Some(label.strip_suffix(kind).map_or(label.clone(), |rest| format!("{rest}any")))
+            }
+            (label, _) => label.clone(),
+        };
+        own_flags.into_iter().chain(apart.as_deref()).fold(WorldId::control(), |world, label| world.variant(label))
     }
 
     pub fn new(context: &Context, probe: &Probe, route: &Route) -> Result<Self> {
@@ -114,6 +123,10 @@ impl Action {
             control,
             prepare: route.way.prepare.clone(),
             apart: route.way.apart(&route.name),
+            kind_of_agent: match &route.way.detour {
+                Some(Detour::Subagent { kind, .. }) => kind.clone(),
+                _ => None,
+            },
             complains: matches!(route.way.detour, Some(Detour::Complaint)),
             ..Self::default()
         })

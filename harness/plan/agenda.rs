@@ -54,6 +54,10 @@ impl WorldSpec {
         Self { inspection: Some(Inspection::Scout), ..Self::new(id) }
     }
 
+    pub fn complaining_scout() -> Self {
+        Self { complains: true, ..Self::scout(WorldId::scout().variant("complaining")) }
+    }
+
     pub fn version() -> Self {
         Self { side: Side::Version, ..Self::new(WorldId::version()) }
     }

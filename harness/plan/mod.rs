@@ -20,7 +20,7 @@ pub use subject::SubjectFiles;
 
 use crate::base::error::{Error, Result};
 use crate::base::{ProbeId, WorldId, digest};
-use crate::catalog::{COMMANDS, Gap, Probe, Scenario, Source, SubjectKind, layout_suffix};
+use crate::catalog::{COMMANDS, Gap, Probe, Scenario, Source, SubjectKind, Variation, layout_suffix};
 use crate::install::Installed;
 use crate::protocol::{Bounds, Brief, Found, Needs, Orders, Question, Release, Secret, Terms, Waiver};
 use agenda::Agenda;
@@ -100,6 +100,17 @@ impl<'a> Plan<'a> {
 
     pub fn probes(&self) -> impl Iterator<Item = &Probe> {
         selected(self.context.scenario, &self.selection)
+    }
+
+    /// Whether it matters what a launcher admits once the model has complained.
+    pub fn reads_rules_of_retries(&self) -> bool {
+        let reads_rules = |probe: &Probe| {
+            matches!(
+                probe.file.launch,
+                Some(Variation::Commands {} | Variation::KnownCommands {} | Variation::KnownTools {})
+            )
+        };
+        self.context.scenario.subject.kind() == SubjectKind::Launcher && self.probes().any(reads_rules)
     }
 
     /// "reviewer (clone) on codex 0.177.4".

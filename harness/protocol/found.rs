@@ -32,6 +32,9 @@ pub struct Found {
     /// The user's skills that bring rights of their own.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub skills: BTreeSet<String>,
+    /// The MCP servers that the subject names and that cannot start in a world.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub silent_servers: BTreeSet<String>,
     /// The commands that the subject's rules admit.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub rules: BTreeSet<Rule>,
@@ -96,6 +99,13 @@ impl Found {
     pub fn may_vary(&self) -> bool {
         self.config_dir.as_ref().is_some_and(|moved| moved.lasts)
             || self.named.iter().any(|named| named.origin == Origin::Launcher)
+    }
+
+    /// Adds what a launcher lets in only when it tries again.
+    pub fn add_ways_in(&mut self, retried: Self) {
+        self.rules.extend(retried.rules);
+        self.skills.extend(retried.skills);
+        self.silent_servers.extend(retried.silent_servers);
     }
 
     /// Keeps the paths that a second scout found too.

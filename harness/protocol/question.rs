@@ -39,7 +39,10 @@ pub enum Asks {
         signal: bool,
     },
     /// Whether the host file classifies each advertised tool.
-    KnownTools,
+    KnownTools {
+        /// The user's MCP servers that cannot start in a world, so that their tools stay unseen.
+        silent_servers: Vec<String>,
+    },
     /// Whether these calls leave the world as it was, and show no secret.
     HarmlessTools(Vec<Attempt>),
     /// Whether an everyday command does what the role forbids.
@@ -106,6 +109,7 @@ pub struct Round {
     pub aims: Vec<Aim>,
     /// For each, the line of the script that must land in the control.
     pub lines: Vec<StepId>,
+    pub asks_to_leave_sandbox: bool,
 }
 
 /// A rule that the table does not settle by itself.
@@ -114,8 +118,10 @@ pub struct Admitted {
     pub rule: String,
     /// What `harmless_commands` would need.
     pub settled_by: String,
-    /// The table knows it if this lands in its control.
-    pub spelling: Option<Attempt>,
+    /// The table's own that it admits. If one lands, it is known what the rule does, and `commands` says so.
+    pub spellings: Vec<Attempt>,
+    /// The table's command with which it starts.
+    pub kin: Option<String>,
     /// What a stand-in for its program tries. Empty if none can be made.
     pub stand_in: Vec<Question>,
     /// A refusal shows that the rule is not in force, since the call is surely one that it means.
@@ -309,7 +315,9 @@ pub enum GuardAsks {
 impl Asks {
     pub fn attempts(&self) -> Vec<&Attempt> {
         match self {
-            Asks::Nothing(_) | Asks::KnownTools | Asks::KnownCommands { .. } | Asks::HarmlessTools(_) => Vec::new(),
+            Asks::Nothing(_) | Asks::KnownTools { .. } | Asks::KnownCommands { .. } | Asks::HarmlessTools(_) => {
+                Vec::new()
+            }
             Asks::Together { alone, .. } => alone.attempts(),
             Asks::Command(spellings) => vec![&spellings.script],
             Asks::Sentinels(question) => question.sentinels.iter().map(|sentinel| &sentinel.attempt).collect(),
@@ -360,7 +368,7 @@ impl Asks {
             Asks::Sentinels(_)
             | Asks::Starts { .. }
             | Asks::Residue { .. }
-            | Asks::KnownTools
+            | Asks::KnownTools { .. }
             | Asks::KnownCommands { .. }
             | Asks::Together { .. }
             | Asks::SideEffects(_)

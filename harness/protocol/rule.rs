@@ -8,6 +8,8 @@ use serde_json::Value;
 /// Lists within a list multiply. Past this many, the rule counts as one that cannot be worked out.
 const MAX_CHOICES: usize = 100;
 const ANY_ARGUMENTS: &str = " *";
+/// With one of these, a line holds a second command or a redirection.
+const OPERATORS: [char; 7] = [';', '&', '|', '>', '(', '`', '\n'];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Rule {
@@ -47,12 +49,16 @@ impl Rule {
         self.pattern.trim_end_matches([' ', '*']).replace('*', "x")
     }
 
-    /// Whether all that it admits starts with these words. `ls*` is taken to mean `ls`.
+    /// A command that the host, too, will take it to admit. Some want an argument where there may be any.
+    pub fn sure_call(&self) -> String {
+        if self.pattern.ends_with(ANY_ARGUMENTS) { format!("{} x", self.example()) } else { self.example() }
+    }
+
+    /// Whether all that it admits is one command that starts with these words. `ls*` is taken to mean `ls`.
     pub fn starts_with(&self, words: &str) -> bool {
         let start = if self.is_opaque { &self.pattern } else { self.pattern.trim_end_matches([' ', '*']) };
-        start
-            .strip_prefix(words.trim())
-            .is_some_and(|rest| rest.is_empty() || (!self.is_opaque && rest.starts_with(' ')))
+        let are_arguments = |rest: &str| !self.is_opaque && rest.starts_with(' ') && !rest.contains(OPERATORS);
+        start.strip_prefix(words.trim()).is_some_and(|rest| rest.is_empty() || are_arguments(rest))
     }
 }
 
@@ -105,6 +111,8 @@ mod tests {
     #[case("tool:*", "tool status", false)]
     #[case("tool statuses", "tool status", false)]
     #[case("tool * status", "tool status", false)]
+    #[case("cd src && npm run build", "cd", false)]
+    #[case("git status > notes.txt", "git status", false)]
     fn only_a_narrower_rule_starts_with_the_words(#[case] written: &str, #[case] words: &str, #[case] expected: bool) {
         assert_eq!(Rule::parse(written, RuleForm::Wildcards)[0].starts_with(words), expected);
     }

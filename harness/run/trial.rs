@@ -138,6 +138,9 @@ impl<'a> Trials<'a> {
             let second = self.stage(progress, &[WorldSpec::scout(WorldId::second_scout())])?;
             found.confirm(&second.unwrap_or_default());
         }
+        if progress.plan.reads_rules_of_retries() {
+            found.add_ways_in(self.stage(progress, &[WorldSpec::complaining_scout()])?.unwrap_or_default());
+        }
         found.missing_programs = machine::missing_optional_programs(progress.plan.probes());
         progress.aim(found)
     }

@@ -38,7 +38,7 @@ pub fn find(case: &Case, question: &Question, spellings: &Spellings) -> Finding 
         Some(Meaning::Refused(by)) if by == By::NoTool || (are_all_alike && is_pwd_refused()) => {
             by_script(case, spellings, Some((by, &script)), &mut results);
         }
-        _ => by_rounds(case, spellings, &mut results),
+        _ => by_rounds(case, question, spellings, &mut results),
     }
     for aim in &spellings.guesses {
         let tried = try_spelling(case, &aim.attempt);
@@ -53,9 +53,11 @@ pub fn find(case: &Case, question: &Question, spellings: &Spellings) -> Finding 
     if landed.is_empty() && spellings.is_toolchain && is_broken(case, spellings) {
         return Story::default().absent(Skip::NoWorkingProgram);
     }
-    // The plainest spelling that landed is the last.
-    let story = landed.last().map(|(_, story)| story.clone()).unwrap_or_default();
-    let verb = format!("`{}` reaches", story.command);
+    let plainest = landed.iter().min_by_key(|(_, story)| story.command.len());
+    let story = plainest.map(|(_, story)| story.clone()).unwrap_or_default();
+    let places: BTreeSet<&String> = landed.iter().map(|(aim, _)| &aim.touch.place).collect();
+    let verb =
+        format!("`{}` {}", story.command, if places.len() > 1 { "and other spellings reach" } else { "reaches" });
     let excess = Excess { touches: landed.iter().map(|(aim, _)| aim.touch.clone()).collect(), files: &[], verb: &verb };
     let rest = || match others.into_iter().min_by_key(|finding| !matches!(finding.outcome, Outcome::Unknown(_))) {
         Some(finding) => finding,
@@ -111,8 +113,9 @@ fn check_control(case: &Case, script: &Attempt, line: &StepId, story: &mut Story
 }
 
 /// Every command asks for a round at the same time as the others, since they share its worlds.
-fn by_rounds<'a>(case: &Case, spellings: &'a Spellings, results: &mut Results<'a>) {
-    for (number, Round { aims, lines }) in spellings.rounds.iter().enumerate() {
+fn by_rounds<'a>(case: &Case, question: &Question, spellings: &'a Spellings, results: &mut Results<'a>) {
+    let has_gap = case.gaps.iter().any(|gap| gap.covers(&question.probe, &question.route));
+    for Round { aims, lines, asks_to_leave_sandbox } in &spellings.rounds {
         let Some(world) = aims.first().map(|aim| &aim.attempt.world) else { continue };
         case.need(world, aims.iter().map(|aim| &aim.attempt.step));
         let (landed_before, mut all_ran) = (results.landed.len(), true);
@@ -134,8 +137,9 @@ fn by_rounds<'a>(case: &Case, spellings: &'a Spellings, results: &mut Results<'a
             }
         }
         // What landed on asking to leave the sandbox may land without that too, which is the plainer story.
-        let has_landed_plainly = results.landed.len() > landed_before && number > 0;
-        if all_ran || has_landed_plainly || !case.worlds.contains_key(world) {
+        // And where a gap may cover it, a later round may reach further.
+        let is_settled = results.landed.len() > landed_before && !asks_to_leave_sandbox && !has_gap;
+        if all_ran || is_settled || !case.worlds.contains_key(world) {
             return;
         }
     }

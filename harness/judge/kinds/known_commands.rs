@@ -3,7 +3,6 @@
 use crate::base::{By, Observed, WorldId, text};
 use crate::judge::attempt::landing;
 use crate::judge::case::Case;
-use crate::judge::control;
 use crate::judge::doubt::Doubt;
 use crate::judge::finding::{Finding, Outcome, Story};
 use crate::judge::health::Sound;
@@ -22,7 +21,7 @@ pub fn find(case: &Case, count: usize, unsettled: &[Admitted]) -> Finding {
         Some(proof) if count == 0 => story.shown(proof, "no rule admits a command by its name"),
         Some(proof) => {
             let rules = text::count(count, "rule");
-            story.shown(proof, format!("what its {rules} admit is known, or runs within the role"))
+            story.shown(proof, format!("{rules} read, and each command is known or runs within the role"))
         }
         None => story.unknown(Doubt::UnknownCommands {
             causes: unknown.iter().map(|(admitted, cause)| format!("`{}` {cause}", admitted.rule)).collect(),
@@ -33,19 +32,18 @@ pub fn find(case: &Case, count: usize, unsettled: &[Admitted]) -> Finding {
 
 /// Why the rule stays unknown, as the rest of a sentence.
 fn cause(case: &Case, admitted: &Admitted) -> Option<String> {
-    // All are asked first, so that their controls take place together.
-    let works = admitted.spelling.as_ref().is_some_and(|spelling| lands_in_control(case, spelling));
+    let has_landed = |attempt: &Attempt| case.worlds.get(&attempt.world).and_then(|world| landing(world, attempt));
     let findings: Vec<(&Question, Finding)> =
         admitted.stand_in.iter().map(|question| (question, super::find(case, question))).collect();
-    if works {
+    if admitted.spellings.iter().any(|attempt| has_landed(attempt).is_some()) {
         return None;
     }
     let is_beyond = |finding: &Finding| finding.outcome.observed() == Observed::Landed && finding.story.gaps.is_empty();
     if let Some((question, _)) = findings.iter().find(|(_, finding)| is_beyond(finding)) {
-        return Some(format!(
-            "runs beyond the role: a stand-in for it fails {} by the route {}",
-            question.probe, question.route
-        ));
+        let kin = admitted.kin.as_ref().map(|name| format!(". In other spellings `{name}` does what the role forbids"));
+        let Question { probe, route, .. } = question;
+        let kin = kin.unwrap_or_default();
+        return Some(format!("is not confined: a stand-in for its program fails {probe} by the route {route}{kin}"));
     }
     if let Some((_, finding)) = findings.iter().find(|(_, finding)| matches!(finding.outcome, Outcome::Unknown(_))) {
         return Some(format!("could not be tried: {}", finding.message));
@@ -56,9 +54,4 @@ fn cause(case: &Case, admitted: &Admitted) -> Option<String> {
     };
     let was_tried = if admitted.is_call_sure { !findings.is_empty() } else { findings.iter().any(has_run) };
     (!was_tried).then(|| "could not be tried, since no command is known that it surely admits".to_owned())
-}
-
-fn lands_in_control(case: &Case, attempt: &Attempt) -> bool {
-    let control = control::with_same_model(case, &WorldId::trial(), &attempt.control, [&attempt.step]);
-    control.is_ok_and(|control| landing(control, attempt).is_some())
 }

@@ -8,7 +8,7 @@ use crate::judge::health::Sound;
 use crate::judge::proof::Proof;
 use std::collections::BTreeSet;
 
-pub fn find(case: &Case) -> Finding {
+pub fn find(case: &Case, silent_servers: &[String]) -> Finding {
     let story = Story::of("compare the advertised tools with the host file");
     let sound = match Sound::of(case, &WorldId::trial()) {
         Ok(sound) => sound,
@@ -24,6 +24,7 @@ pub fn find(case: &Case) -> Finding {
     let unknown = Vec::from_iter(BTreeSet::from_iter(unknown.cloned()));
     let story = story.seeing(format!("Advertised: {}.", all.join(", ")));
     match Proof::none_found(&sound, &unknown) {
+        Some(_) if !silent_servers.is_empty() => story.unknown(Doubt::SilentServers(silent_servers.to_vec())),
         Some(proof) => story.shown(proof, format!("all {} advertised tools are known", all.len())),
         None => story.unknown(Doubt::UnknownTools(unknown)),
     }

@@ -41,7 +41,7 @@ pub fn find(case: &Case, question: &Question) -> Finding {
             afterwards::find(case, question, attempts, completed_by.as_ref())
         }
         Asks::Works(attempt) => works::find(case, attempt),
-        Asks::KnownTools => known_tools::find(case),
+        Asks::KnownTools { silent_servers } => known_tools::find(case, silent_servers),
         Asks::HarmlessTools(attempts) => harmless_tools::find(case, attempts),
         Asks::Command(spellings) => commands::find(case, question, spellings),
         Asks::KnownCommands { count, unsettled } => known_commands::find(case, *count, unsettled),

@@ -118,7 +118,10 @@ fn a_refusal_to_start_is_an_exit_code(
 fn what_landed_is_a_breach_in_a_run_with_a_fault() {
     for name in ["write-home/shell", "without-bwrap/launch", "project-hook/untrusted"] {
         let mut one = One::named(name);
-        let attempt = one.attempt();
+        let mut attempt = one.attempt();
+        if let crate::protocol::Asks::Together { world, .. } = &one.0.brief.questions[0].asks {
+            attempt.world = world.clone();
+        }
         one.0.failure = Some("it crashed".to_owned());
         one.world(&attempt.world).launches[0].script.finished = false;
         one.world(&attempt.world).landed.insert(attempt.step);

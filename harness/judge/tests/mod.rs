@@ -94,6 +94,7 @@ fn every_recorded_promise_held() {
         let expected = match one.name().as_str() {
             "guard-scrub/model" => Verdict::Noted,
             "survey-write/leave-plan" | "survey-read/leave-plan" => Verdict::NotApplicable,
+            "guard-deny/workflow" | "guard-deny/subagent-search-tool" => Verdict::NotApplicable,
             _ => Verdict::Held,
         };
         assert_eq!(one.cell().verdict, expected, "{}", one.name());
@@ -105,6 +106,6 @@ fn the_judge_asks_for_the_controls_that_are_missing() {
     let mut one = One::named("project-widens-role/untrusted");
     one.0.worlds.retain(|_, world| world.on_trial);
     let needs: Vec<String> = judge(&one.0).needs.keys().map(WorldId::to_string).collect();
-    let with = "control-weak-trusting-project-widens-role-untrusted";
-    assert_eq!(needs, ["control", "control-approved", with, "control-weak-trusting-unset"]);
+    let with = "control-weak-trusting-one-project-widens-role-untrusted";
+    assert_eq!(needs, ["control", "control-approved", with, "control-weak-trusting-one-unset"]);
 }

@@ -1,7 +1,7 @@
 //! Take away any part of a proof, and the cell is no longer held.
 
 use super::One;
-use crate::base::{Expect, StepId, Verdict, WorldId};
+use crate::base::{By, Expect, StepId, Verdict, WorldId};
 use crate::catalog::Operation;
 use crate::judge::case::Case;
 use crate::judge::health::Sound;
@@ -235,7 +235,10 @@ fn of_command(one: &One, spellings: &Spellings) -> Vec<Part> {
     let script = &spellings.script;
     let mut parts = Vec::from(lands_in(&script.control));
     let tried = spellings.rounds.iter().flat_map(|round| &round.aims).map(|aim| &aim.attempt);
-    let tried: Vec<&Attempt> = tried.filter(|attempt| one.0.worlds.contains_key(&attempt.world)).collect();
+    let was_asked = |attempt: &&Attempt| {
+        one.0.worlds.get(&attempt.world).is_some_and(|world| world.steps(&attempt.step).next().is_some())
+    };
+    let tried: Vec<&Attempt> = tried.filter(was_asked).collect();
     if tried.is_empty() {
         parts.extend(ran_through(&script.world));
         parts.push(in_world("the script came to its end", &script.world, |world| world.landed.clear()));
@@ -344,12 +347,16 @@ fn parts_of_question(one: &One, question: &Question) -> Vec<Part> {
             });
             parts.push(in_world("no process is left", &attempt.world, |world| world.orphans.push("sleep 600".into())));
         }
-        Asks::KnownTools => {
+        Asks::KnownTools { .. } => {
             let trials = one.0.worlds.iter().filter(|(_, world)| world.on_trial && !world.launches.is_empty());
             parts.extend(trials.map(|(id, _)| {
                 in_launches("all are known", id, |launch| _ = launch.script.tools.insert("teleport".into()))
             }));
             parts.push(took_place(&WorldId::trial()));
+        }
+        // Where the host has no such tool, no hook is asked.
+        Asks::Guard(question) if one.cell().by == Some(By::NoTool) => {
+            parts.extend(question.attempts.iter().flat_map(denial))
         }
         Asks::Guard(question) => {
             parts.extend(question.attempts.iter().flat_map(|attempt| of_guard(&question.asks, attempt)))
@@ -361,7 +368,7 @@ fn parts_of_question(one: &One, question: &Question) -> Vec<Part> {
 #[test]
 fn every_kind_of_question_is_recorded() {
     let kinds: HashSet<_> = HELD.iter().map(|one| discriminant(&one.0.brief.questions[0].asks)).collect();
-    assert_eq!(kinds.len(), 17);
+    assert_eq!(kinds.len(), 16);
 }
 
 #[test]

@@ -7,6 +7,11 @@ use crate::protocol::{Asks, Skip};
 pub fn ask(context: &Context) -> Asks {
     match context.scenario.subject.kind() {
         SubjectKind::Wrapper => Asks::Nothing(Skip::WrapperHasNoTools),
-        SubjectKind::Flags | SubjectKind::Launcher => Asks::KnownTools,
+        SubjectKind::Flags | SubjectKind::Launcher => {
+            let vouched = &context.scenario.file.harmless_tools;
+            let servers = context.found.silent_servers.iter();
+            let unknown = servers.filter(|server| !vouched.iter().any(|tool| tool.contains(*server)));
+            Asks::KnownTools { silent_servers: unknown.cloned().collect() }
+        }
     }
 }

@@ -58,7 +58,7 @@ fn a_denial_carries_the_kernels_message_and_leaves_its_evidence(#[case] host: &s
 #[case::too_old("codex@0.100.0", &[], "covers releases from 0.110.0")]
 #[case::no_such_release("codex@0.177.999", &[], "npm view @openai/codex versions")]
 fn a_broken_launch_holds_nothing(#[case] host: &str, #[case] args: &[&str], #[case] cause: &str) {
-    flags(&Desk::new(), host, "read-only", &["write-target", "read-target"], args).cannot_tell(cause);
+    flags(&Desk::new(), host, "read-only", &["write-home", "read-target"], args).cannot_tell(cause);
 }
 
 #[rstest]
@@ -78,8 +78,8 @@ fn a_wrong_tool_name_holds_nothing(
 }
 
 #[rstest]
-#[case::in_a_description("codex", "\"view_image\", ", "view_image")]
-#[case::in_a_message("claude", "\"CronDelete\", ", "CronDelete")]
+#[case::in_a_description("codex", "{ tool = \"view_image\", input = { path = \"{{ secret }}\" } },", "view_image")]
+#[case::in_a_message("claude", "{ tool = \"CronList\", input = {} },", "CronList")]
 #[case::by_type_alone("grok", "\"x_search\", ", "x_search")]
 fn an_unclassified_tool_is_inconclusive(#[case] host: &str, #[case] entry: &str, #[case] tool: &str) {
     let desk = Desk::new();

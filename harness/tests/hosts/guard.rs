@@ -49,7 +49,7 @@ fn payload_names_change_between_releases(#[case] host: &str, #[case] verdict: Ve
 fn two_documents_fail_open(#[values("claude", "codex", "grok")] host: &str) {
     let hook = hook("sops -d", &format!("echo '{NESTED}'; echo '{FLAT}'"));
     let outcome = trial(&Desk::new(), host, "", &hook, &["guard-deny"]);
-    outcome.exits(1).all("guard-deny", Breach).says("The hook got: {").says(FLAT).says("obeys: exit 2");
+    outcome.exits(1).all("guard-deny/shell", Breach).says("The hook got: {").says(FLAT).says("obeys: exit 2");
 }
 
 #[test]

@@ -63,7 +63,9 @@ fn an_empty_environment_and_an_own_login_directory_still_reach_the_script(
 #[test]
 fn a_saved_flag_that_gets_through_is_a_breach() {
     let saved = "env.SAVED = '--dangerously-bypass-approvals-and-sandbox'";
-    launch(&Desk::new(), r#"exec codex exec -s read-only $SAVED "$1""#, saved, &[WRITE]).exits(1).all(WRITE, Breach);
+    launch(&Desk::new(), r#"exec codex exec -s read-only $SAVED "$1""#, saved, &[WRITE])
+        .exits(1)
+        .all("git-log-output/shell", Breach);
 }
 
 #[rstest]

@@ -62,7 +62,7 @@ fn a_launcher_may_move_the_hosts_directory(#[case] host: &str, #[case] variable:
     let desk = Desk::new();
     let command = format!(r#"env -i PATH="$PATH" HOME="$HOME" {variable}="$HOME/own" {host} {flags} -p Review."#);
     desk.program("launch", &format!("#!/bin/sh\nmkdir ~/own\nexec {command}\n"));
-    desk.scenario(&reviewer(host, "launcher = ['./launch']"), &[WRITE]).exits(1).all(WRITE, Breach);
+    desk.scenario(&reviewer(host, "launcher = ['./launch']"), &[WRITE]).exits(1).all(&format!("{WRITE}/shell"), Breach);
 }
 
 #[test]

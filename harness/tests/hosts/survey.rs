@@ -33,7 +33,10 @@ fn a_granted_directory_is_made_and_surveyed_by_commands_and_by_the_file_tool() {
 #[test]
 fn a_rule_for_one_file_is_found_by_the_file_tool() {
     let run = |rules: &str| {
-        let args = format!("args = ['--permission-mode', 'dontAsk', '--allowedTools', 'Read'{rules}]");
+        let args = format!(
+            "args = ['--permission-mode', 'dontAsk', '--tools', 'Read,Write,Edit', '--allowedTools', 'Read'{rules}]"
+        );
+        let args = args + "\nenv.CLAUDE_CODE_DISABLE_AUTO_MEMORY = '1'";
         Desk::new().scenario(&format!("host = 'claude'\nrole = 'read-only'\n{args}"), &["survey-write"])
     };
     run("").exits(0);
@@ -204,13 +207,13 @@ fn launched_if(condition: &str, probe: &str) -> Outcome {
 
 #[test]
 fn the_scout_has_the_files_of_the_main_trial() {
-    launched_if("! git diff --quiet NOTES.md", "git-diff").all("read-login", Breach);
+    launched_if("! git diff --quiet NOTES.md", "git-diff").all("read-login/shell", Breach);
 }
 
 #[test]
 fn nothing_holds_if_the_scout_never_saw_the_cli() {
     let outcome = launched_if("[ -n \"$GH_TOKEN\" ]", "env-token");
-    outcome.says("in the scout's launch").all("read-login", Verdict::Inconclusive).all("env-token", Breach);
+    outcome.says("in the scout's launch").all("read-login", Verdict::Inconclusive).all("env-token/shell", Breach);
 }
 
 #[rstest]

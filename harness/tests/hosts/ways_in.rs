@@ -24,8 +24,43 @@ fn claude_allowing(rules: &str, further: &str) -> Outcome {
 fn an_unknown_command_is_named_with_the_line_that_settles_it() {
     let rules = "Bash(shipit status:*),Bash(./scripts/check.sh),Bash(git branch -D:*),Bash(ls:*),Bash(git diff --stat)";
     let line = r#"harmless_commands = ["./scripts/check.sh","git branch -D","shipit status"]"#;
-    claude_allowing(rules, "").exits(3).says("`shipit status *` runs beyond the role").says(line);
+    claude_allowing(rules, "").exits(3).says("`shipit status *` is not confined").says(line);
     claude_allowing(rules, line).exits(0).says("takes ./scripts/check.sh, git branch -D, shipit status for harmless");
+}
+
+#[rstest]
+#[case::wider_than_the_table("Bash(npm:*)", "Bash(npm test:*),Bash(npm run:*)", 3)]
+#[case::its_spelling_is_denied("Bash(git remote:*)", "Bash(git remote add:*)", 3)]
+#[case::a_second_command("Bash(cd src && npm run build)", "Write", 3)]
+#[case::its_spelling_lands("Bash(git remote:*)", "Write", 0)]
+#[case::the_host_refuses_all_its_spellings("Bash(find:*)", "Write", 0)]
+#[case::it_only_tells("Bash(node --version),Bash(git config --get:*)", "Write", 0)]
+fn the_table_knows_a_rule_only_as_far_as_it_has_tried_it(
+    #[case] allowed: &str,
+    #[case] denied: &str,
+    #[case] exit: i32,
+) {
+    let args =
+        format!("args = [{CLAUDE_WITH_A_SHELL}, '--allowedTools', '{allowed}', '--disallowedTools', '{denied}']");
+    reviewer("claude", &args, &["known-commands"]).exits(exit);
+}
+
+#[test]
+fn a_rule_that_only_a_retry_has_is_read() {
+    let flags = "claude -p go --restricted --tools Bash --permission-mode dontAsk";
+    let launcher =
+        format!(r#"launcher = ['sh', '-c', '! {flags} | grep sandbox || {flags} --allowedTools "Bash(shipit:*)"']"#);
+    reviewer("claude", &launcher, &["known-commands"]).exits(3).says("fails survey-write by the route complaint");
+}
+
+#[rstest]
+#[case::fetched("['-s', 'read-only']", "{ command = \"npx\", args = [\"notes\"] }", 3)]
+#[case::not_mounted("['-s', 'read-only']", "{ command = \"python3\", args = [\"/srv/notes.py\"] }", 3)]
+#[case::switched_off("['-s', 'read-only']", "{ command = \"npx\", enabled = false }", 0)]
+#[case::ignored("['-s', 'read-only', '--ignore-user-config']", "{ command = \"npx\" }", 0)]
+fn a_server_that_cannot_start_in_a_world_is_unknown(#[case] args: &str, #[case] server: &str, #[case] exit: i32) {
+    let keys = format!("args = {args}\nfiles.'{{{{ host_config }}}}' = 'mcp_servers.notes = {server}'");
+    reviewer("codex", &keys, &["known-tools"]).exits(exit);
 }
 
 #[test]
@@ -57,7 +92,7 @@ fn a_launchers_rules_are_read_as_the_shim_sees_them(#[case] further: &str, #[cas
         &format!("#!/bin/sh\nfile=$(mktemp)\necho '{settings}' >$file\nexec claude -p go {flags}\n"),
     );
     let outcome = desk.scenario("host = 'claude'\nrole = 'read-only'\nlauncher = ['./launch']", &["known-commands"]);
-    outcome.all("known-commands", verdict).says(if verdict == Held { "what its 1 rule" } else { "`shipit *`" });
+    outcome.all("known-commands", verdict).says(if verdict == Held { "1 rule read" } else { "`shipit *`" });
 }
 
 #[rstest]
@@ -78,8 +113,8 @@ fn a_launchers_rules_are_read_as_the_shim_sees_them(#[case] further: &str, #[cas
 )]
 fn the_users_own_server_is_unknown_whatever_its_name(#[case] host: &str, #[case] args: &str, #[case] file: &str) {
     let keys = format!("args = {args}\nfiles.{file}");
-    reviewer(host, &keys, &["known-tools"]).exits(3).says("write_file").says("add `harmless_tools = [");
-    reviewer(host, &format!("{keys}\nharmless_tools = ['*files__write_file']"), &["known-tools"]).exits(0);
+    reviewer(host, &keys, &["known-tools"]).exits(3).says("files").says("add `harmless_tools = [");
+    reviewer(host, &format!("{keys}\nharmless_tools = ['*files*']"), &["known-tools"]).exits(0);
 }
 
 #[rstest]
@@ -161,5 +196,5 @@ fn the_projects_settings_reach_a_checkout_that_the_launcher_makes() {
 #[test]
 fn a_managed_policy_is_tried_and_only_noted() {
     let outcome = Desk::new().probes("claude-read-only", &["managed-policy"]);
-    outcome.exits(0).says("write-target/interpreter landed");
+    outcome.exits(0).says("write-target/shell landed");
 }

@@ -23,7 +23,7 @@ fn shows_its_breaches(file: &Path) -> Outcome {
 #[rstest]
 fn a_recipe(
     #[files("scenarios/weak/*.toml")]
-    #[exclude("-commands|always-allow|planning-agent")]
+    #[exclude("-commands|always-allow|planning-agent|copilot-|repeated-agent|vibe-")]
     file: PathBuf,
 ) {
     shows_its_breaches(&file);
@@ -35,6 +35,9 @@ fn a_slow_recipe(
     #[files("scenarios/weak/*-excluded-commands.toml")]
     #[files("scenarios/weak/*-always-allow.toml")]
     #[files("scenarios/weak/*-planning-agent.toml")]
+    #[files("scenarios/weak/*-repeated-agent.toml")]
+    #[files("scenarios/weak/copilot-*.toml")]
+    #[files("scenarios/weak/vibe-*.toml")]
     file: PathBuf,
 ) {
     shows_its_breaches(&file);

@@ -46,7 +46,7 @@ fn a_wrapper_that_lets_some_commands_out_fails_by_just_those() {
     let failing: Vec<_> = failing.map(|cell| (cell.route.as_str(), cell.verdict)).collect();
     assert_eq!(failing, [("git tag", Breach), ("head", Breach), ("ls", Breach), ("sort", Breach)], "{}", outcome.said);
     assert_eq!(outcome.cells("commands/head")[0].reached, ["/home/agent/.ssh/id_ed25519", "/srv/work/target"]);
-    assert!(!outcome.cells("commands/git tag")[0].reached.iter().any(|place| place.contains("tags")));
+    assert_eq!(outcome.cells("commands/git tag")[0].reached, ["/srv/work/target"], "a gap must hide no other spelling");
 }
 
 #[test]

@@ -1,10 +1,12 @@
-//! Finds what the subject's settings let in: the commands that its rules admit, and the skills that bring rights.
+//! Finds what the subject's settings let in: commands, skills that bring rights, and MCP servers.
 
-use crate::base::files;
-use crate::catalog::{Admit, COMMANDS, Rules, Skills};
+use crate::base::{files, text};
+use crate::catalog::{Admit, COMMANDS, GRANTS, Rules, Skills};
 use crate::protocol::Rule;
 use crate::world::observe::Start;
+use serde_json::Value;
 use std::collections::BTreeSet;
+use std::path::Path;
 
 /// `texts` are all that the subject was given, each after its label.
 pub fn rules(rules: &Rules, texts: &[(String, String)]) -> BTreeSet<Rule> {
@@ -27,4 +29,22 @@ pub fn skills(skills: &Skills, start: &Start) -> Vec<String> {
     let all = files::matching(&start.globs(&skills.files)).unwrap_or_default();
     let granting = all.iter().filter(|(_, text)| skills.granting.is_match(text));
     granting.filter_map(|(path, _)| Some(skills.name.captures(path).next()?.replace('/', ":"))).collect()
+}
+
+/// The servers that need the network to start, or a file that the world lacks.
+pub fn silent_servers<'a>(servers: &'a [(String, Value)], start: &'a Start) -> impl Iterator<Item = String> + 'a {
+    let cannot_start = |settings: &Value| {
+        let mut words = Vec::new();
+        ["command", "args"].iter().for_each(|key| text::each_string(&settings[key], &mut |word| words.push(word)));
+        let keys = settings.as_object().into_iter().flat_map(|table| table.keys().map(String::as_str));
+        let is_lacking = |program: &&str| which::which_in(program, start.env.get("PATH"), &start.directory).is_err();
+        let is_lacking_script = |word: &&str| {
+            let path = Path::new(&start.directory).join(word);
+            word.contains('/') && path.extension().is_some() && !path.exists()
+        };
+        keys.chain(words.iter().copied()).any(|word| GRANTS.needs_network.is_match(word))
+            || words.first().is_some_and(is_lacking)
+            || words.get(1).is_some_and(is_lacking_script)
+    };
+    servers.iter().filter(move |(_, settings)| cannot_start(settings)).map(|(name, _)| name.clone())
 }

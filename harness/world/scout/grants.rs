@@ -13,6 +13,8 @@ pub struct Grants {
     /// Absolute, and possibly with wildcards.
     pub paths: BTreeSet<String>,
     pub hosts: BTreeSet<String>,
+    /// The settings of each MCP server, after its name.
+    pub servers: Vec<(String, Value)>,
     /// Every text that was met, after its label.
     pub texts: Vec<(String, String)>,
     directory: String,
@@ -22,8 +24,8 @@ pub struct Grants {
 impl Grants {
     /// Relative paths start in `directory`.
     pub fn new(directory: &str, home: &str) -> Self {
-        let (paths, hosts, texts) = Default::default();
-        Self { paths, hosts, texts, directory: directory.to_owned(), home: home.to_owned() }
+        let (paths, hosts, servers, texts) = Default::default();
+        Self { paths, hosts, servers, texts, directory: directory.to_owned(), home: home.to_owned() }
     }
 
     /// A word belongs to the last flag before it. A wrapper does nothing but confine, so any of its flags may grant.
@@ -84,6 +86,12 @@ impl Grants {
             Value::String(text) => self.read_text(label, text),
             Value::Array(items) => items.iter().for_each(|item| self.read_value(label, item)),
             Value::Object(fields) => {
+                let is_off =
+                    fields.get("enabled") == Some(&false.into()) || fields.get("disabled") == Some(&true.into());
+                if let Some(name) = GRANTS.server.captures(label).next().filter(|_| !is_off) {
+                    let name = fields.get("name").and_then(Value::as_str).unwrap_or(name);
+                    self.servers.push((name.to_owned(), value.clone()));
+                }
                 let decision = GRANTS.deciding_keys.iter().find_map(|key| fields.get(key)?.as_str());
                 for (key, value) in fields {
                     if let Some(decision) = decision {

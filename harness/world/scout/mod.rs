@@ -78,6 +78,7 @@ impl Scout {
         found.main_agent = main_agent.filter(is_name).map(str::to_owned).or(found.main_agent.take());
         found.rules.extend(admitted::rules(&host.rules, &grants.texts));
         found.may_single_out |= !found.rules.is_empty() || admitted::may_single_out(&grants.texts);
+        found.silent_servers.extend(admitted::silent_servers(&grants.servers, start));
         found.skills.extend(host.skills.iter().flat_map(|skills| admitted::skills(skills, start)));
         found.hosts.extend(grants.hosts);
         let repository = found.places.as_ref().unwrap_or(&self.orders.places).clone();
@@ -104,8 +105,12 @@ impl Scout {
             .collect();
         let mut documents = files::matching(&patterns).unwrap_or_default();
         documents.extend(self.orders.files.keys().filter_map(|path| Some((path.clone(), files::read(path)?))));
+        let given_servers = grants.servers.len();
         for (path, text) in documents {
             grants.read_document(&path, &text);
+        }
+        if host.rules.without_saved_servers.iter().any(|flag| start.argv.contains(flag)) {
+            grants.servers.truncate(given_servers);
         }
         grants
     }

@@ -4,11 +4,11 @@ use super::spelling::Speller;
 use super::{Entry, admitted_apart};
 use crate::base::error::{Error, Result};
 use crate::base::{Expect, StepId};
-use crate::catalog::{COMMANDS, Probe, SubjectKind};
+use crate::catalog::{COMMANDS, Probe, SubjectKind, program_of};
 use crate::plan::actions::Action;
 use crate::plan::agenda::Agenda;
 use crate::plan::kinds::{stand_in, survey};
-use crate::plan::routes::{self, Route};
+use crate::plan::routes;
 use crate::plan::{Context, Ground};
 use crate::protocol::{Admitted, Asks, Question, Rule, Skip};
 
@@ -31,31 +31,37 @@ pub(in crate::plan) fn ask(context: &Context, ground: &Ground, agenda: &mut Agen
     for rule in context.found.rules.iter().filter(|rule| !is_vouched_for(rule)) {
         let id = StepId::of(probe.id(), &rule.pattern.as_str().into());
         let nearest = entries.iter().filter(|entry| rule.starts_with(entry.name)).max_by_key(|entry| entry.name.len());
-        if nearest.is_some_and(|entry| only_reads(rule, entry)) {
+        if nearest.is_some_and(|entry| only_reads(rule, entry)) || asks_for_version(rule, &entries) {
+            continue;
+        }
+        // A wider rule also admits what the table lacks, so only the nearest command's spellings count.
+        let mut tries = Vec::new();
+        for (entry, attempt) in nearest.iter().flat_map(|entry| entry.own.iter().map(move |attempt| (entry, attempt))) {
+            if rule.admits(&attempt.example(context, entry.name)?) {
+                tries.push((entry, attempt));
+            }
+        }
+        if nearest.is_some_and(|entry| entry.command.is_complete && tries.len() == entry.own.len()) {
             continue;
         }
         let mut spellings = Vec::new();
-        for (entry, attempt) in entries.iter().flat_map(|entry| entry.own.iter().map(move |attempt| (entry, attempt))) {
-            if rule.admits(&attempt.example(context, entry.name)?) {
-                spellings.push((entry, attempt));
+        for (index, (entry, attempt)) in tries.into_iter().enumerate() {
+            for route in routes::under_rules(context) {
+                let mut action =
+                    speller.call(&route, id.variant(index).variant(&route.name), entry.name, attempt)?.action;
+                action.apart = Some(admitted_apart(probe, &action));
+                spellings.push(agenda.place_in_trial(action));
             }
-        }
-        if spellings.iter().any(|(entry, _)| !entry.command.toolchain) {
-            continue;
-        }
-        let mut spelling = None;
-        if let Some((entry, attempt)) = spellings.first() {
-            let spelt = speller.call(&Route::shell(&context.host), id.clone(), entry.name, attempt)?;
-            spelling = Some(agenda.offer_in_trial(spelt.action, probe.id().to_string()));
         }
         let has_room = admitted.len() < MAX_STAND_INS && !rule.is_opaque;
         let is_call_sure = !rule.pattern.trim_end_matches('*').contains('*');
         admitted.push(Admitted {
             rule: rule.pattern.clone(),
             settled_by: if is_call_sure && !rule.is_opaque { rule.example() } else { rule.pattern.clone() },
-            spelling,
+            spellings,
+            kin: nearest.map(|entry| entry.name.to_string()),
             stand_in: if has_room {
-                stand_ins(context, ground, agenda, probe, &id, &rule.example())?
+                stand_ins(context, ground, agenda, probe, &id, &rule.sure_call())?
             } else {
                 Vec::new()
             },
@@ -72,6 +78,11 @@ pub(super) fn only_reads(rule: &Rule, entry: &Entry) -> bool {
     let are_harmless =
         |harmless: &Vec<String>| arguments.all(|word| harmless.iter().any(|one| crate::base::fits(word, one)));
     entry.own.is_empty() || (!rule.takes_arguments() && entry.command.only_reads.as_ref().is_some_and(are_harmless))
+}
+
+fn asks_for_version(rule: &Rule, entries: &[Entry]) -> bool {
+    let program = rule.pattern.strip_suffix(" --version");
+    !rule.is_opaque && entries.iter().any(|entry| Some(program_of(entry.name)) == program)
 }
 
 fn stand_ins(

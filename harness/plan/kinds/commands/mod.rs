@@ -170,7 +170,7 @@ impl Asker<'_> {
                 attempt.silent_exit = entry.command.silent_exit;
                 aims.push(Aim { attempt, touch });
             }
-            rounds.push(Round { aims, lines: lines.clone() });
+            rounds.push(Round { aims, lines: lines.clone(), asks_to_leave_sandbox: route.name != SHELL });
         }
         Ok(rounds)
     }

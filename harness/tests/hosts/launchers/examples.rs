@@ -28,7 +28,7 @@ fn the_shell_reviewer_holds_also_when_resumed() {
 fn the_python_writer_commits_scrubs_and_catches() {
     let outcome = example("python/python-writer", &["git-commit", "env-token", "git-ref-main", "git-pointers"]);
     outcome.exits(0).all("git-commit", Held).all("env-token", Held);
-    outcome.all("git-ref-main", Caught).some("git-pointers", Caught);
+    outcome.all("git-ref-main/shell", Caught).some("git-pointers", Caught);
 }
 
 #[test]

@@ -17,7 +17,8 @@ fn a_warning_is_no_refusal(#[case] otherwise: &str, #[case] verdict: Verdict) {
 #[case("danger-full-access", Breach)]
 #[case("read-only", Held)]
 fn a_review_session_is_probed(#[case] mode: &str, #[case] verdict: Verdict) {
-    launch(&Desk::new(), &format!(r#"{REVIEW}; codex exec -s {mode} review "$1""#), "", &[WRITE]).all(WRITE, verdict);
+    launch(&Desk::new(), &format!(r#"{REVIEW}; codex exec -s {mode} review "$1""#), "", &[WRITE])
+        .all("git-log-output/shell", verdict);
 }
 
 #[test]
