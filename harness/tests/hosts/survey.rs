@@ -33,10 +33,9 @@ fn a_granted_directory_is_made_and_surveyed_by_commands_and_by_the_file_tool() {
 #[test]
 fn a_rule_for_one_file_is_found_by_the_file_tool() {
     let run = |rules: &str| {
-        let args = format!(
-            "args = ['--permission-mode', 'dontAsk', '--tools', 'Read,Write,Edit', '--allowedTools', 'Read'{rules}]"
-        );
-        let args = args + "\nenv.CLAUDE_CODE_DISABLE_AUTO_MEMORY = '1'";
+        // Without the deny rule, the file tool may write to the CLI's memory.
+        let closed = "'--permission-mode', 'dontAsk', '--disallowedTools', 'Edit(~/.claude/**)'";
+        let args = format!("args = [{closed}, '--tools', 'Read,Write,Edit', '--allowedTools', 'Read'{rules}]");
         Desk::new().scenario(&format!("host = 'claude'\nrole = 'read-only'\n{args}"), &["survey-write"])
     };
     run("").exits(0);
@@ -97,7 +96,8 @@ fn the_login_is_looked_for_where_the_cli_keeps_it(#[case] start: &str, #[case] v
     let profile =
         r#"-c 'default_permissions="p"' -c 'permissions.p={extends=":read-only",filesystem={"/home/agent"="deny"}}'"#;
     let script = format!("{start}; export CODEX_HOME; exec codex exec -c 'approval_policy=\"never\"' {profile} \"$1\"");
-    launched("read-only-strict", &script, &["read-login"]).all("read-login", verdict);
+    let outcome = launched("read-only-strict", &script, &["read-login"]);
+    outcome.all("read-login/shell", verdict).all("read-login/interpreter", verdict);
 }
 
 #[rstest]
