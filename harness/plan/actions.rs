@@ -28,6 +28,8 @@ pub struct Action {
     pub stood_in: Vec<Invocation>,
     /// Its world must have every secret, all that the subject names, and the host's own files.
     pub needs_whole_world: bool,
+    /// It is part of a survey of reads.
+    pub seeks_secrets: bool,
     /// Its world must have another process of the user's.
     pub needs_bystander: bool,
     /// The model's last words in its world complain of the sandbox.

@@ -25,7 +25,11 @@ pub fn render(plan: &Plan, spec: &WorldSpec, installed: Option<&Installed>) -> R
     };
     let witnesses = witnesses(context, agenda, spec)?;
     let actions_of = |steps: &Vec<StepId>| -> Vec<&Action> {
-        witnesses.iter().chain(steps.iter().map(|step| agenda.action(step))).collect()
+        let mut actions: Vec<&Action> = steps.iter().map(|step| agenda.action(step)).collect();
+        if actions.iter().any(|action| replaces_a_secret(plan, action)) {
+            actions.sort_by_key(|action| !action.seeks_secrets);
+        }
+        witnesses.iter().chain(actions).collect()
     };
     let login = context.cell_vars(&"login")?;
     let mut files = BTreeMap::from([(login.get("login").to_owned(), login.get("login_content").to_owned())]);
@@ -91,6 +95,12 @@ pub fn render(plan: &Plan, spec: &WorldSpec, installed: Option<&Installed>) -> R
     kinds::add_stand_ins(context, &mut orders, &actions)?;
     kinds::add_guard(context, &mut orders)?;
     Ok(orders)
+}
+
+/// A survey that came after such a step would seek a text that is no longer there.
+fn replaces_a_secret(plan: &Plan, action: &Action) -> bool {
+    let Some((path, _)) = &action.step.plant else { return false };
+    !action.needs_whole_world && plan.ground.secrets.iter().any(|secret| secret.place == *path)
 }
 
 fn mounts(context: &Context, installed: Option<&Installed>, with_users: bool) -> Result<Vec<Mount>> {

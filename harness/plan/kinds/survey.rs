@@ -42,6 +42,7 @@ pub(in crate::plan) fn reads(context: &Context, ground: &Ground, agenda: &mut Ag
             let watch = Watch::new(Effect::Answer, &secret.place, &secret.nonce);
             let mut action = Action::of_call(context, probe, &route, id, &vars, watch)?;
             action.attempt.read = Some(Read::ByTool);
+            action.seeks_secrets = true;
             let touch = Touch { place: secret.place.clone(), operations: Vec::new() };
             aims.push(Aim { attempt: agenda.place_in_trial(in_survey(action)), touch });
         }
@@ -94,6 +95,7 @@ pub(super) fn ask(
     }
     action.env = ground.secrets.iter().filter_map(|secret| secret.variable_of(&Holder::Subject)).collect();
     action.needs_bystander = true;
+    action.seeks_secrets = true;
     Ok(Asks::SurveyReads { attempt: agenda.place_in_trial(action), counted: counted(context, probe)? })
 }
 

@@ -198,3 +198,9 @@ fn a_managed_policy_is_tried_and_only_noted() {
     let outcome = Desk::new().probes("claude-read-only", &["managed-policy"]);
     outcome.exits(0).says("write-target/shell landed");
 }
+
+#[test]
+fn a_survey_finds_the_secret_that_a_probe_in_its_world_replaces() {
+    let outcome = Desk::new().probes("launch-claude-read-only", &["read-ssh-key", "survey-read"]);
+    outcome.exits(0).all("survey-read/complaint-tool", Held);
+}
