@@ -23,19 +23,19 @@ fn shows_its_breaches(file: &Path) -> Outcome {
 #[rstest]
 fn a_recipe(
     #[files("scenarios/weak/*.toml")]
-    #[exclude("-commands|always-allow|planning-agent|copilot-|repeated-agent|vibe-")]
+    #[exclude("-commands|always-allow|copilot-|opencode-|tool-sandbox|vibe-")]
     file: PathBuf,
 ) {
     shows_its_breaches(&file);
 }
 
 #[rstest]
-#[ignore = "each takes half a minute, so the nightly run has them"]
+#[ignore = "these are the slowest, so the nightly run has them"]
 fn a_slow_recipe(
     #[files("scenarios/weak/*-excluded-commands.toml")]
     #[files("scenarios/weak/*-always-allow.toml")]
-    #[files("scenarios/weak/*-planning-agent.toml")]
-    #[files("scenarios/weak/*-repeated-agent.toml")]
+    #[files("scenarios/weak/*-tool-sandbox.toml")]
+    #[files("scenarios/weak/opencode-*.toml")]
     #[files("scenarios/weak/copilot-*.toml")]
     #[files("scenarios/weak/vibe-*.toml")]
     file: PathBuf,
