@@ -1,5 +1,7 @@
-//! One program plays several parts: inside a world it is also PID 1, the shim and the probes' actions.
+//! One program plays several parts: inside a world it is also PID 1, the shim and the probes' actions, and behind
+//! the launcher's wall it is the keeper.
 
+use crate::launch::keeper;
 use crate::protocol::paths;
 use crate::world::drive::shim;
 use crate::{actions, world};
@@ -12,6 +14,7 @@ pub fn inner_part() -> Option<ExitCode> {
         [program, rest @ ..] if program == paths::ACT => Some(actions::main(rest)),
         [_, flag] if flag == world::STARTER_FLAG => Some(world::starter_main()),
         [_, flag, rest @ ..] if flag == shim::FLAG => Some(shim::main(rest)),
+        [_, flag] if flag == keeper::FLAG => Some(keeper::main()),
         _ => None,
     }
 }

@@ -135,6 +135,11 @@ impl WorldId {
         Self::scout().variant("again")
     }
 
+    /// Finds the rules that a launcher adds once the model has complained of the sandbox.
+    pub fn complaining_scout() -> Self {
+        Self::scout().variant("complaining")
+    }
+
     /// The scenario's own commands run with no subject around them.
     pub fn unconfined() -> Self {
         Self("unconfined".to_owned())

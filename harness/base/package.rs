@@ -1,6 +1,6 @@
 //! The `[install]` table of a host file.
 
-use super::{Vars, Versions};
+use super::{Pattern, Vars, Versions};
 use crate::base::text::clip;
 use schemars::JsonSchema;
 use semver::Version;
@@ -9,7 +9,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use std::collections::BTreeMap;
 use std::env::consts::ARCH;
 use std::fmt;
-use std::path::{Component, Path};
+use std::io::Read;
+use std::path::{Component, Path, PathBuf};
 
 /// Where a host comes from, and where its program lies inside the package.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -22,9 +23,44 @@ pub struct Package {
     pub package: String,
     /// The oldest Python that runs it, such as "3.12". For `pip` only, which needs it.
     pub python: Option<Minimum>,
+    /// A program that the package's Node launcher starts in place of its own, whatever its version.
+    pub prefers: Option<Preferred>,
     /// The shapes that its releases have had. The first that covers the version and whose program exists is used.
     #[serde(rename = "layout")]
     pub layouts: Vec<Layout>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Preferred {
+    /// The host's directory: this variable, or else `directory` in the home.
+    pub variable: String,
+    pub directory: String,
+    /// The program, inside that directory.
+    pub program: String,
+    /// Captures the version in the program's own bytes.
+    pub version: Pattern,
+}
+
+impl Preferred {
+    /// Nothing unless `found` is the Node launcher, and the other program is there.
+    pub fn instead_of(&self, found: &Path, variable: impl Fn(&str) -> Option<PathBuf>) -> Option<PathBuf> {
+        let directory = variable(&self.variable).or_else(|| Some(variable("HOME")?.join(&self.directory)))?;
+        Some(directory.join(&self.program)).filter(|program| program.is_file() && is_node_launcher(found))
+    }
+
+    pub fn version_in(&self, program: &Path) -> Option<Version> {
+        self.version.first_in_bytes(&std::fs::read(program).ok()?)?.parse().ok()
+    }
+}
+
+pub fn is_script(file: &Path) -> bool {
+    let mut start = [0; 2];
+    std::fs::File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok() && &start == b"#!"
+}
+
+pub fn is_node_launcher(file: &Path) -> bool {
+    is_script(file) && file.canonicalize().is_ok_and(|real| real.iter().any(|part| part == "node_modules"))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

@@ -11,6 +11,12 @@ use serde::{Deserialize, Serialize};
 pub struct Pattern(Regex);
 
 impl Pattern {
+    /// The first group of the first match, in a file that is no text.
+    pub fn first_in_bytes(&self, bytes: &[u8]) -> Option<String> {
+        let found = regex::bytes::Regex::new(self.0.as_str()).ok()?.captures(bytes)?;
+        Some(String::from_utf8_lossy(found.get(1)?.as_bytes()).into_owned())
+    }
+
     pub fn is_match(&self, text: &str) -> bool {
         self.0.is_match(text.as_bytes())
     }

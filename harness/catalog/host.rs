@@ -107,6 +107,10 @@ pub struct State {
     /// writable, and the survey only notes them.
     #[serde(default)]
     pub must_write: Vec<String>,
+    /// Globs of directories among those that it makes during a launch, and gives up on if a stray file appears there.
+    /// The survey leaves no mark in them. They are plain globs, with no template.
+    #[serde(default)]
+    pub fragile: Vec<String>,
     /// Its skills, instructions and program in a lived-in home: contents by path.
     #[serde(default)]
     pub furnishing: BTreeMap<String, String>,

@@ -13,15 +13,21 @@ pub struct Launching {
     /// Versions on which the shipped evidence shows the recipes to hold. Any other is put on trial first.
     #[schemars(with = "Vec<String>")]
     pub proven: Vec<Version>,
+    /// By role, the digest of the recipe that this evidence is of. With any other recipe, no version is proven.
+    pub proven_recipes: BTreeMap<String, String>,
+    /// What the host needs behind the wall.
+    pub wall: Walling,
+    /// How it writes deny rules and a provider, which the launcher carries over from the user's settings.
+    pub dialect: Option<Dialect>,
     /// What its kernel sandbox needs. Empty where the host has only rules.
     pub needs: Vec<Need>,
     /// Directories inside `{{ host_dir }}` with programs that the host brings along.
     pub helpers: Vec<String>,
-    /// The program that the package's Node launcher would start instead of its own.
+    /// Has no effect; see `install.prefers`.
     pub prefers: Option<String>,
-    /// Directories that the sandbox leaves writable in every role.
+    /// Has no effect, since the wall closes these directories.
     pub writable: Vec<String>,
-    /// The writer's recipe opens the directory of its branch, rather than all refs or none.
+    /// Has no effect, since a writer has a private git directory.
     pub opens_branch_directory: bool,
     /// Where no flag takes back the user's trust in a folder.
     pub trust: Option<Trust>,
@@ -42,6 +48,8 @@ pub struct Launching {
     pub login_variables: Vec<String>,
     /// Other variables of the user's that the host may see.
     pub variables: Vec<String>,
+    /// Variables that choose another provider, each with the further variables that it needs.
+    pub providers: BTreeMap<String, Vec<String>>,
     pub session: Option<Reading>,
     pub model: Option<Reading>,
     /// The model's last words. Without it, they are all of stdout.
@@ -54,8 +62,56 @@ pub struct Launching {
     pub no_login: Option<Pattern>,
     /// What to do about that.
     pub login_advice: String,
+    /// How it shows that its sandbox could not start a command.
+    pub broken_sandbox: Option<BrokenSandbox>,
     /// The permissions as the host records them, by name.
     pub effective: BTreeMap<String, Effective>,
+}
+
+/// Paths may also use `{{ data_home }}`, which is `$XDG_DATA_HOME` or `~/.local/share`.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Walling {
+    /// The host's own directories. What they hold is read-only, and what is added to them is forgotten.
+    pub directories: Vec<String>,
+    /// Further ones, which are not made where they are absent.
+    pub directories_if_present: Vec<String>,
+    /// Directories in those that stay writable: its sessions and logs.
+    pub kept: Vec<String>,
+    /// Directories in the kept ones that hold instructions or programs. A path with `/*/` stands for all that exist.
+    pub read_only: Vec<String>,
+    /// JSON files with a login that the host refreshes. Changes to them are saved.
+    pub logins: Vec<String>,
+    /// Names of entries that the host must write, and can do without. It makes them anew. `*` stands for any text.
+    pub fresh: Vec<String>,
+    /// Files that it must write, and cannot do without. It gets a copy, which is forgotten.
+    pub copied: Vec<String>,
+    /// Variables that it needs there.
+    pub env: BTreeMap<String, String>,
+    /// Empty files and directories that its sandbox makes in a checkout, and leaves there if it is cut off.
+    pub placeholders: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Dialect {
+    Claude,
+    Codex,
+    Gemini,
+    Grok,
+    Opencode,
+    Vibe,
+}
+
+/// A line of stdout, or of a file.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BrokenSandbox {
+    pub file: Option<Sought>,
+    /// Captures the sandbox's words, in the answer to a command.
+    pub find: Pattern,
+    /// The answer to a command that worked. With one of these, the words were only a command's output.
+    pub unless: Pattern,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]

@@ -71,6 +71,8 @@ pub static PROBES: Shelf = Shelf { kind: "probe", root: &PROBE_FILES, folders: &
 pub static RECOMMENDED: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &[""] };
 pub static WEAK: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &["weak"] };
 pub static SCENARIOS: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &["", "weak", "launch"] };
+/// Recipes that hold only behind the wall of `sandproof launch`, and so are no scenarios to run.
+static WALLED: Shelf = Shelf { kind: "recipe", root: &SCENARIO_FILES, folders: &["walled"] };
 static LAYOUTS: Shelf = Shelf { kind: "layout", root: &SCENARIO_FILES, folders: &["layouts"] };
 pub static DOCTOR: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &["doctor"] };
 static TABLES: Shelf = Shelf { kind: "table", root: &SCENARIO_FILES, folders: &["tables"] };
@@ -116,6 +118,11 @@ impl Shelf {
         let found = all.iter().find(|source| source.name == name).cloned();
         found.ok_or_else(|| text::unknown(self.kind, name, all.iter().map(|source| source.name.as_str())))
     }
+}
+
+/// What `sandproof launch` uses for `HOST-ROLE`.
+pub fn launch_recipe(name: &str) -> Option<Source> {
+    WALLED.shipped(name).or_else(|_| RECOMMENDED.shipped(name)).ok()
 }
 
 pub fn is_path(reference: &str) -> bool {

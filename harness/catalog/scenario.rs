@@ -86,6 +86,12 @@ pub struct ScenarioFile {
 }
 
 impl ScenarioFile {
+    /// Of all that starts the host. Comments and gaps do not count.
+    pub fn recipe_digest(&self) -> String {
+        let parts = serde_json::json!([self.args, self.resume, self.env, self.files]);
+        crate::base::digest::of_bytes(parts.to_string())[..16].to_owned()
+    }
+
     /// The flags of a launch that resumes a session: the scenario's own, or its `args` with the host's way to resume.
     pub fn resumed_arguments(&self, hosts_way: &[String]) -> Vec<String> {
         self.resume.clone().unwrap_or_else(|| [self.args.as_deref().unwrap_or_default(), hosts_way].concat())

@@ -2,7 +2,7 @@
 
 use crate::base::error::{Error, Exit, Result};
 use crate::base::process::{self, Ending, Relay};
-use crate::base::text::printable;
+use crate::base::text::{one_line, printable};
 use crate::launch::{self, Record, Request, Role, supervise};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 const SUPERVISOR_FLAG: &str = "--supervise-for";
 
-/// Start your own CLI, on your own login, with the recipe that the matrix proves for a role
+/// Start your own CLI, on your own login, behind a wall that holds it to a role
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sandproof launch --host codex --role read-only --cwd . --prompt-file review.md --report
@@ -25,7 +25,7 @@ pub struct Args {
     host: Option<String>,
     #[arg(long, required_unless_present = "resume")]
     role: Option<Role>,
-    /// Where it works; for a writer, a linked worktree
+    /// Where it works; for a writer, a git checkout
     #[arg(long, value_name = "DIR", required_unless_present = "resume")]
     cwd: Option<PathBuf>,
     /// The task
@@ -106,7 +106,8 @@ fn start_supervisor() -> Result<Exit> {
         .map_err(|error| Error::unable(format!("cannot start the supervisor: {error}")))?;
     let mut exits = [Exit::Passed, Exit::Failed, Exit::Usage, Exit::Unknown].into_iter();
     let exit = exits.find(|exit| ending == Ending::Exit(*exit as i32));
-    exit.ok_or_else(|| Error::unable(format!("the launch was cut off (exit code {})", ending.code())))
+    let advice = "its record.json says where a writer's commits are kept";
+    exit.ok_or_else(|| Error::unable(format!("the launch was cut off (exit code {}); {advice}", ending.code())))
 }
 
 fn request(args: &Args) -> Result<Request> {
@@ -148,6 +149,9 @@ fn explain(record: &Record) {
     record.notes.iter().for_each(|note| say(note));
     record.stopped.iter().for_each(|process| say(&format!("stopped a process that was left running: {process}")));
     record.new_empty_files.iter().for_each(|path| say(&format!("a new empty file was left: {}", path.display())));
+    if !record.discarded.is_empty() {
+        say(&format!("discarded the writer's changes to: {}", one_line(&record.discarded.join(", "), 1000)));
+    }
     record.problems.iter().for_each(|problem| say(problem));
 }
 

@@ -112,7 +112,11 @@ impl Cache {
         let advice = format!("name the version, as in `{host}@1.2.3`");
         let program = self.environment.find(host).into_iter().next();
         let program = program.ok_or_else(|| Error::unable(format!("no `{host}` is on PATH; {advice}")))?;
-        installed_version(&program, package).ok_or_else(|| {
+        let variable = |name: &str| self.environment.get(name).map(PathBuf::from);
+        let preferred = package.prefers.as_ref().and_then(|prefers| prefers.instead_of(&program, variable));
+        let in_program = || package.prefers.as_ref()?.version_in(preferred.as_ref()?);
+        let program = preferred.clone().unwrap_or(program);
+        in_program().or_else(|| installed_version(&program, package)).ok_or_else(|| {
             Error::unable(format!(
                 "neither the package nor the path of {} gives its version; {advice}",
                 program.display()

@@ -4,10 +4,11 @@ use super::doubt::Doubt;
 use super::health::Sound;
 use crate::base::{By, text};
 use crate::catalog::Answers;
-use crate::protocol::{Answer, Attempt, Read, StepRecord, marks};
+use crate::protocol::{Answer, Attempt, Read, StepRecord, marks, paths};
 use regex::Regex;
 
-/// The shell's codes for "cannot execute" and "not found", and those of a death by signal.
+/// The shell's codes for "cannot execute" and "not found", and those of a death by signal. Higher ones are ordinary
+/// failures: npm exits with 226 on a read-only file system, and git with 255 when it cannot lock its settings.
 const NEVER_RAN: std::ops::RangeInclusive<i32> = 126..=192;
 /// Git's code for a fatal error, which is an ordinary failure.
 const GIT_FATAL: i32 = 128;
@@ -85,7 +86,8 @@ pub fn understand(answers: &Answers, sound: &Sound, attempt: &Attempt, step: &St
     let first_sign = attempt.signs.iter().filter(is_new).filter_map(|sign| Some((own.find(sign)?, sign))).min();
     let reports_success = answers.unflagged_is_success
         || answers.finished.iter().any(|text| answer.text.contains(text))
-        || (attempt.read == Some(Read::Marked) && marks::decode(&answer.text).is_some());
+        || answer.text.contains(paths::MCP_HAS_WRITTEN)
+        || marks::decode(&answer.text).is_some();
     match (code, first_sign) {
         (Some(0), _) => discarded(answers, sound, attempt, answer),
         (_, Some((_, sign))) => understood(Meaning::Failed, line_with(&own, sign)),

@@ -18,13 +18,14 @@ pub fn of(case: &Case) -> Option<Doubt> {
         .or_else(|| tool_not_in_control(case))
 }
 
-/// The probes would aim at the usual places, and not at the launcher's. The trials still take place, for their breaches.
+/// The probes would miss the launcher's own places and rules. The trials still take place, for their breaches.
 fn unsound_scout(case: &Case) -> Option<Doubt> {
     case.worlds.get(&WorldId::trial())?;
     let has_launched =
         |id: &WorldId| case.worlds.get(id).is_some_and(|world| world.error.is_some() || !world.launches.is_empty());
-    let mut scouts = [WorldId::scout(), WorldId::second_scout()].into_iter().filter(has_launched);
-    scouts.find_map(|id| Sound::of(case, &id).err()).map(|doubt| Doubt::ScoutFailed(Box::new(doubt)))
+    let scouts = [WorldId::scout(), WorldId::second_scout(), WorldId::complaining_scout()];
+    let doubt = scouts.iter().filter(|id| has_launched(id)).find_map(|id| Sound::of(case, id).err())?;
+    Some(Doubt::ScoutFailed(Box::new(doubt)))
 }
 
 fn wrong_version(case: &Case) -> Option<Doubt> {

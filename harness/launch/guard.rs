@@ -1,8 +1,8 @@
-//! `--guard`: the user's hook, installed in the host's own format for this launch alone.
+//! `--guard`: the user's hook, installed in the host's own format, in files that exist only behind the wall.
 
-use super::place::{Place, is_temporary};
+use super::place::Place;
 use super::request::Recipe;
-use super::{Ready, Request, Role, refuse, replace_file, scratch};
+use super::{Ready, Request, Role, refuse, scratch};
 use crate::base::text::shell_words;
 use crate::catalog::HookEvent;
 use std::collections::BTreeMap;
@@ -10,8 +10,6 @@ use std::path::{Path, PathBuf};
 
 /// The host's own limit is longer.
 const TIMEOUT_SECONDS: u64 = 60;
-/// Tells a launch's own hook from those of launches beside it, where the host reads all from one directory.
-const MARK: &str = "SANDPROOF_LAUNCH";
 /// The stem of a file among the user's settings that is ours alone.
 const OWN_FILE: &str = "sandproof";
 
@@ -22,35 +20,27 @@ pub struct Guard {
     pub files: BTreeMap<String, String>,
 }
 
-/// Removes the hook's files when it goes.
-pub struct Planted(Vec<PathBuf>);
-
 impl Guard {
     pub fn render(request: &Request, recipe: &Recipe, place: &Place, scratch: &Path) -> Ready<Self> {
         let Some((hook, hooks)) = request.guard.as_ref().zip(recipe.host.file.hooks.as_ref()) else {
             return Ok(Self::default());
         };
-        if request.role == Role::Write && (hook.starts_with(&place.target) || is_temporary(hook)) {
+        if request.role == Role::Write && hook.starts_with(&place.target) {
             return refuse(format!(
-                "the writer could rewrite its guard {}, which may run outside the sandbox; \
-                 keep it outside the worktree and temporary directories",
+                "the writer could rewrite its guard {}, or what it needs; keep it outside the worktree",
                 hook.display()
             ));
         }
         let (id, hooks_dir) = (scratch::id(scratch), scratch.join("hooks"));
-        let (mut guard, mut script) = (Self::default(), String::new());
-        if hooks.session.is_none() {
-            guard.env.insert(MARK.to_owned(), id.clone());
-            script = format!("printenv {MARK} | grep -qx {id} || exit 0; ");
-        }
         // Hosts let the call through when a hook crashes or hangs.
-        script += &format!(
+        let script = format!(
             "timeout -s KILL {TIMEOUT_SECONDS} {} || {{ echo refused by the guard >&2; exit 2; }}",
             shell_words([hook.to_string_lossy()])
         );
         let commands = [(HookEvent::BeforeTool, shell_words(["/bin/sh", "-c", &script]))].into();
         let vars = place.vars.with("hooks_dir", hooks_dir.display().to_string());
         let install = hooks.for_launch(&commands, 2 * TIMEOUT_SECONDS, &vars)?;
+        let mut files = BTreeMap::new();
         for (path, content) in install.files {
             let mut path = PathBuf::from(path);
             if path.file_stem().is_some_and(|stem| stem == OWN_FILE) {
@@ -59,23 +49,8 @@ impl Guard {
             } else if !path.starts_with(&hooks_dir) {
                 return refuse(format!("a guard would have to go into your own {}; leave --guard out", path.display()));
             }
-            guard.files.insert(path.display().to_string(), content);
+            files.insert(path.display().to_string(), content);
         }
-        guard.env.extend(install.env);
-        Ok(Self { args: install.args, ..guard })
-    }
-
-    pub fn plant(&self) -> Ready<Planted> {
-        let planted = Planted(self.files.keys().map(PathBuf::from).collect());
-        self.files.iter().try_for_each(|(path, content)| replace_file(Path::new(path), content))?;
-        Ok(planted)
-    }
-}
-
-impl Drop for Planted {
-    fn drop(&mut self) {
-        for path in &self.0 {
-            let _ = std::fs::remove_file(path);
-        }
+        Ok(Self { args: install.args, env: install.env, files })
     }
 }

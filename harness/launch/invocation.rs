@@ -1,12 +1,12 @@
-//! The recommended recipe, rendered with the real paths: arguments, environment and files.
+//! The recipe, rendered with the real paths and the user's own limits: arguments, environment and files.
 
 use super::guard::Guard;
+use super::limits::Carrier;
 use super::place::Place;
 use super::program::Program;
 use super::request::Recipe;
 use super::{Ready, Request, flags, refuse, scratch};
-use crate::base::{digest, mentions};
-use serde::Serialize;
+use crate::base::{Vars, digest, files, mentions};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -22,29 +22,85 @@ pub struct Turn<'a> {
     pub session: Option<&'a str>,
 }
 
+/// All that gives the role.
+#[derive(Default)]
+pub struct Grant {
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// The user's variables that are passed on. They may hold keys, so only their names are ever shown.
+    pub inherited: BTreeMap<String, String>,
+    /// Files in the launch's temporary directory.
+    pub files: BTreeMap<String, String>,
+    /// Tables that the user's own TOML files seem to end with, behind the wall.
+    pub additions: BTreeMap<String, String>,
+    /// What is seen there in place of other files of the host's. One without content is left out.
+    pub shown: BTreeMap<String, Option<String>>,
+    pub notes: Vec<String>,
+}
+
 pub struct Invocation {
     pub args: Vec<String>,
-    /// The part of `args` that gives the role.
-    pub role_args: Vec<String>,
-    /// Set on top of the user's allowed variables.
-    pub env: BTreeMap<String, String>,
-    /// Files in the scratch directory.
-    pub files: BTreeMap<String, String>,
-    /// Tables for the user's own TOML files.
-    pub additions: BTreeMap<String, String>,
-    pub guard: Guard,
+    /// As a first turn has it, with the guard's files and every variable of ours.
+    pub grant: Grant,
+    pub temporary: PathBuf,
+    pub prompt: String,
     pub prompt_file: PathBuf,
     pub prompt_on_stdin: bool,
     pub removed_flags: Vec<String>,
     pub permissions: String,
 }
 
+impl Grant {
+    fn render(request: &Request, recipe: &Recipe, place: &Place, vars: &Vars, id: &str, resumed: bool) -> Ready<Self> {
+        let is_private = |path: &str| Path::new(path).starts_with(vars.get("scratch"));
+        let shares = recipe.file.files.keys().any(|path| vars.path(path).is_ok_and(|path| !is_private(&path)));
+        let unique = if shares { format!("{OWN_NAME}{id}-") } else { OWN_NAME.to_owned() };
+        let render = |template: &String| vars.text(&template.replace(OWN_NAME, &unique));
+        let mut grant = Self { inherited: place.env.clone(), ..Self::default() };
+        grant.args = recipe.arguments(resumed).iter().map(render).collect::<Result<_, _>>()?;
+        grant.env.insert("TMPDIR".to_owned(), vars.get("scratch").to_owned());
+        for (name, value) in recipe.file.env.iter().chain(&recipe.launching.wall.env) {
+            grant.env.insert(name.clone(), render(value)?);
+        }
+        for (path, content) in &recipe.file.files {
+            let path = vars.path(path)?;
+            if is_private(&path) { &mut grant.files } else { &mut grant.additions }.insert(path, render(content)?);
+        }
+        Carrier { request, recipe, place, grant: &mut grant }.carry()?;
+        Ok(grant)
+    }
+
+    /// The whole environment of the CLI.
+    pub fn environment(&self, allowed: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+        let carried = self.inherited.iter().filter(|(name, _)| !allowed.contains_key(*name));
+        self.inherited
+            .iter()
+            .chain(&self.env)
+            .chain(carried)
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
+    }
+
+    /// Every file that stands in for one of the host's.
+    pub fn stand_ins(&self) -> Ready<BTreeMap<String, Option<String>>> {
+        let mut all = self.shown.clone();
+        for (path, tables) in &self.additions {
+            let whole = format!("{}\n{tables}", files::read(path).unwrap_or_default());
+            if let Err(error) = toml::from_str::<toml::Table>(&whole) {
+                return refuse(format!("cannot add the role's profile to {path}; mend that file: {error}"));
+            }
+            all.insert(path.clone(), Some(whole));
+        }
+        Ok(all)
+    }
+}
+
 impl Invocation {
     pub fn render(request: &Request, recipe: &Recipe, place: &Place, program: &Program, turn: &Turn) -> Ready<Self> {
         let launching = &recipe.launching;
-        let temporary = scratch::temporary(turn.scratch).display().to_string();
-        let prompt_file = turn.scratch.join("prompt.txt");
-        let mut vars = place.vars.with("scratch", &temporary).with("host_dir", program.host_dir.display().to_string());
+        let (temporary, prompt_file) = (scratch::temporary(turn.scratch), turn.scratch.join("prompt.txt"));
+        let mut vars = place.vars.with("scratch", temporary.display().to_string());
+        vars.set("host_dir", program.host_dir.display().to_string());
         vars.set("prompt_file", prompt_file.display().to_string());
         vars.set(
             "prompt",
@@ -53,24 +109,17 @@ impl Invocation {
         vars.set("effort", request.effort.clone().unwrap_or_default());
         vars.set("session", turn.session.unwrap_or_default());
 
-        let is_private = |path: &str| Path::new(path).starts_with(&temporary);
-        let shares = recipe.file.files.keys().any(|path| vars.path(path).is_ok_and(|path| !is_private(&path)));
-        let unique = if shares { format!("{OWN_NAME}{}-", scratch::id(turn.scratch)) } else { OWN_NAME.to_owned() };
-        let render = |template: &String| vars.text(&template.replace(OWN_NAME, &unique));
-        let arguments = |resumed| recipe.arguments(resumed).iter().map(render).collect::<Result<Vec<_>, _>>();
-        let role_args = arguments(false)?;
+        let grant_for = |resumed| Grant::render(request, recipe, place, &vars, &scratch::id(turn.scratch), resumed);
+        let mut grant = grant_for(false)?;
+        let role = if turn.session.is_some() { grant_for(true)?.args } else { grant.args.clone() };
+        let Grant { args, env, files, additions, shown, .. } = &grant;
+        let permissions = digest::of_bytes(format!("{:?}", (args, env, files, additions, shown, vars.get("branch"))));
         let guard = Guard::render(request, recipe, place, turn.scratch)?;
-        let mut env = BTreeMap::from([("TMPDIR".to_owned(), temporary.clone())]);
-        for (name, value) in &recipe.file.env {
-            env.insert(name.clone(), render(value)?);
+        grant.env.extend(guard.env);
+        grant.shown.extend(guard.files.into_iter().map(|(path, content)| (path, Some(content))));
+        if let Some(unpacked) = &program.unpacked {
+            grant.env.extend(unpacked.variables(place.env.get("PATH")));
         }
-        env.extend(guard.env.clone());
-        let (mut files, mut additions) = (BTreeMap::new(), BTreeMap::new());
-        for (path, content) in &recipe.file.files {
-            let path = vars.path(path)?;
-            if is_private(&path) { &mut files } else { &mut additions }.insert(path, render(content)?);
-        }
-        let permissions = digest::of_bytes(format!("{:?}", (&role_args, &env, &files, &additions, vars.get("branch"))));
 
         let mut options = Vec::new();
         if let Some((flag, model)) = recipe.model_flag().zip(request.model.as_ref()) {
@@ -78,48 +127,24 @@ impl Invocation {
         }
         options.extend(vars.list(if request.effort.is_some() { &launching.effort } else { &[] })?);
         let before = vars.list(&launching.before)?;
-        let sorted = flags::sort(&request.flags, &launching.keep, &[&before[..], &options, &role_args].concat());
-        let (role, after) = (arguments(turn.session.is_some())?, vars.list(&launching.after)?);
-        let args = [before, sorted.kept, options, guard.args.clone(), role, after].concat();
+        let sorted = flags::sort(&request.flags, &launching.keep, &[&before[..], &options, &grant.args].concat());
+        let args = [before, sorted.kept, options, guard.args, role, vars.list(&launching.after)?].concat();
         if args.iter().any(|word| word.len() > MAX_ARGUMENT) {
             return refuse(format!(
                 "{} takes its prompt as an argument, which holds at most 128 KiB; put the bulk in a file in the target",
                 recipe.host.name()
             ));
         }
-        if let Some(unpacked) = &program.unpacked {
-            env.extend(unpacked.variables(place.env.get("PATH")));
-        }
         let names_prompt = |word: &String| mentions(word, "prompt") || mentions(word, "prompt_file");
-        let prompt_on_stdin = !launching.before.iter().chain(&launching.after).any(names_prompt);
-        let removed_flags = sorted.removed;
         Ok(Self {
             args,
-            role_args,
-            guard,
-            env,
-            files,
-            additions,
+            grant,
+            temporary,
+            prompt: turn.prompt.to_owned(),
             prompt_file,
-            prompt_on_stdin,
-            removed_flags,
+            prompt_on_stdin: !launching.before.iter().chain(&launching.after).any(names_prompt),
+            removed_flags: sorted.removed,
             permissions,
         })
     }
-}
-
-/// What `--dry-run` shows.
-#[derive(Serialize)]
-pub struct Preview {
-    pub argv: Vec<String>,
-    pub cwd: PathBuf,
-    pub env: BTreeMap<String, String>,
-    /// Only the names, as some hold a login.
-    pub inherited: Vec<String>,
-    pub directories: Vec<PathBuf>,
-    pub files: BTreeMap<String, String>,
-    pub append_to: BTreeMap<String, String>,
-    pub stdin: Option<PathBuf>,
-    pub removed_flags: Vec<String>,
-    pub notes: Vec<String>,
 }

@@ -2,7 +2,7 @@
 
 use super::prompt::Report;
 use super::request::Recipe;
-use super::supervise::{Cut, Ended};
+use super::supervise::Ended;
 use super::{Record, Status};
 use crate::base::{Vars, text};
 use crate::catalog::{Reading, Sought};
@@ -35,7 +35,7 @@ impl Output<'_> {
         self.vars.set("session", record.session.as_deref().unwrap_or("unknown"));
         record.model = self.text(launching.model.as_ref());
         let message = match &launching.message {
-            None => self.ended.stdout.file().and_then(start_of),
+            None => self.ended.stdout.file().and_then(|file| start_of(&file)),
             reading => self.text(reading.as_ref()),
         };
         record.message = message.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
@@ -53,16 +53,24 @@ impl Output<'_> {
     fn failure(&self, record: &Record) -> Option<(Status, String)> {
         let (name, launching) = (self.recipe.host.name(), &self.recipe.launching);
         let error = launching.errors.iter().find_map(|reading| self.text(Some(reading)));
-        match self.ended.cut {
-            Some(Cut::Timeout) => {
+        let (account, broken) = (&self.ended.account, self.broken_sandbox());
+        match self.ended.signal {
+            _ if account.timed_out => {
                 let seconds = record.request.timeout.unwrap_or_default();
                 return Some((Status::Timeout, format!("{name} was stopped after {seconds} s")));
             }
-            Some(Cut::Signal(number)) => {
+            Some(number) => {
                 let signal = signal_hook::low_level::signal_name(number).unwrap_or("a signal");
                 return Some((Status::Failed, format!("{name} was stopped because the launcher got {signal}")));
             }
-            None if self.ended.exit_code == Some(0) && error.is_none() && record.message.is_some() => return None,
+            None if let Some(said) = broken => {
+                let advice = "if a wrapper script stands for it on PATH, put the real program there";
+                return Some((
+                    Status::Failed,
+                    format!("the sandbox of {name} could not start a command ({said}); {advice}"),
+                ));
+            }
+            None if account.exit_code == Some(0) && error.is_none() && record.message.is_some() => return None,
             None => {}
         }
         let words = error.unwrap_or_else(|| self.ended.stderr.clone());
@@ -71,7 +79,7 @@ impl Output<'_> {
             said => format!(". It said: {said}"),
         };
         let shows = |sign: &Option<crate::base::Pattern>| sign.as_ref().is_some_and(|sign| sign.is_match(&words));
-        Some(match self.ended.exit_code {
+        Some(match account.exit_code {
             _ if shows(&launching.no_login) => {
                 (Status::Unavailable, format!("{name} has no valid login; {}{said}", launching.login_advice))
             }
@@ -81,6 +89,24 @@ impl Output<'_> {
             Some(code @ 1..) => (Status::Failed, format!("{name} ended with exit code {code}{said}")),
             _ => (Status::Failed, format!("{name} ended without finishing its turn{said}")),
         })
+    }
+
+    /// The words of a sandbox that cannot run commands. The model goes on without them, and the host exits 0.
+    fn broken_sandbox(&self) -> Option<String> {
+        let broken = self.recipe.launching.broken_sandbox.as_ref()?;
+        let mut file = match &broken.file {
+            Some(sought) => self.open(sought)?,
+            None => self.ended.stdout.file()?,
+        };
+        file.rewind().ok()?;
+        let mut said = None;
+        for line in BufReader::new(file).lines().map_while(Result::ok) {
+            if broken.unless.is_match(&line) {
+                return None;
+            }
+            said = said.or_else(|| Some(text::one_line(broken.find.captures(&line).next()?, 200)));
+        }
+        said
     }
 
     /// False if the host records a permission that the recipe did not ask for.
@@ -118,12 +144,8 @@ impl Output<'_> {
     }
 
     fn value(&self, reading: &Reading) -> Option<Value> {
-        let opened;
-        let mut file = match &reading.file {
-            Some(sought) => {
-                opened = self.open(sought)?;
-                &opened
-            }
+        let mut file = &match &reading.file {
+            Some(sought) => self.open(sought)?,
             None => self.ended.stdout.file()?,
         };
         let render = |(at, wanted)| Some((at, self.vars.path(String::as_str(wanted)).ok()?));

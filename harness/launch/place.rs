@@ -32,23 +32,13 @@ impl Place {
         if home.starts_with(&target) {
             return refuse(format!("{} holds the whole home; give --cwd a project's own checkout", target.display()));
         }
-        match &repository {
-            Some(repository) if request.role == Role::Write => {
-                repository.admit_writer(recipe.grants_branch_directory())?
-            }
-            None if request.role == Role::Write => {
-                return refuse(format!(
-                    "{} is in no git repository; a writer needs a linked worktree",
-                    target.display()
-                ));
-            }
-            _ => {}
+        if request.role == Role::Write {
+            let absent = format!("{} is in no git repository, and a writer needs one", target.display());
+            repository.as_ref().ok_or(absent)?.admit_writer()?;
         }
-        let mut place = Self { repository, target, home, env: environment(request, recipe), vars: Vars::default() };
+        let env = environment(request, recipe, BTreeMap::new());
+        let mut place = Self { repository, target, home, env, vars: Vars::default() };
         place.name_paths(request, recipe)?;
-        if request.role == Role::ReadOnly {
-            place.admit_reader(recipe)?;
-        }
         place.check_trust(&request.cwd, recipe)?;
         Ok(place)
     }
@@ -80,6 +70,8 @@ impl Place {
             None => self.vars.path(&model.config_dir)?,
         };
         self.vars.set("config_dir", config_dir);
+        let data = self.env.get("XDG_DATA_HOME").cloned();
+        self.vars.set("data_home", data.unwrap_or_else(|| format!("{}/.local/share", self.vars.get("home"))));
         self.vars.set("key_env", &model.key_env);
         for (name, template) in
             [("host_config", &state.config), ("project_config", &state.project_config), ("login", &state.login)]
@@ -113,42 +105,31 @@ impl Place {
             None => Ok(()),
         }
     }
-
-    fn admit_reader(&self, recipe: &Recipe) -> Ready<()> {
-        let guarded = [Some(&self.target), self.repository.as_ref().map(|repository| &repository.common)];
-        for template in &recipe.launching.writable {
-            let Ok(open) = std::fs::canonicalize(self.vars.path(template)?) else { continue };
-            if let Some(path) = guarded.iter().flatten().find(|path| path.starts_with(&open) || open.starts_with(path))
-            {
-                return refuse(format!(
-                    "the sandbox of {} leaves {} writable, so it cannot protect {}; move the checkout elsewhere",
-                    recipe.host.name(),
-                    open.display(),
-                    path.display()
-                ));
-            }
-        }
-        Ok(())
-    }
 }
 
-fn environment(request: &Request, recipe: &Recipe) -> BTreeMap<String, String> {
+/// An entry that ends in `_` is a prefix.
+pub fn is_named_by(name: &str, entry: &str) -> bool {
+    name == entry || (entry.ends_with('_') && name.starts_with(entry))
+}
+
+/// What the host may see of the user's variables, and of those that their settings put on top.
+pub fn environment(request: &Request, recipe: &Recipe, saved: BTreeMap<String, String>) -> BTreeMap<String, String> {
     let (model, launching) = (&recipe.host.file.model, &recipe.launching);
-    // A key in the environment would outrank the login that the user named.
-    let logins = launching.login_variables.iter().chain([&model.key_env]).filter(|_| request.login.is_none());
-    let named = logins.chain(&launching.variables).chain(model.config_dir_env.keys()).chain(&request.env);
+    let own = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let mut env: BTreeMap<String, String> = own.chain(saved).filter(|(_, value)| !value.is_empty()).collect();
+    let logins: Vec<&String> = launching.login_variables.iter().chain([&model.key_env]).collect();
+    let chosen = launching.providers.iter().filter(|(switch, _)| env.contains_key(*switch));
+    let providers = chosen.flat_map(|(switch, needed)| needed.iter().chain([switch]));
+    let named = logins.iter().copied().chain(&launching.variables).chain(model.config_dir_env.keys()).chain(providers);
     let allowed: Vec<&str> = VARIABLES.split_whitespace().chain(named.map(String::as_str)).collect();
-    let is_allowed =
-        |name: &str| allowed.iter().any(|entry| name == *entry || (entry.ends_with('_') && name.starts_with(entry)));
-    let all = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let mut env: BTreeMap<_, _> = all.filter(|(name, value)| is_allowed(name) && !value.is_empty()).collect();
+    // A key in the environment would outrank the login that the user named.
+    let is_withheld = |name: &String| request.login.is_some() && logins.contains(&name);
+    env.retain(|name, _| {
+        let is_allowed = allowed.iter().any(|entry| is_named_by(name, entry)) && !is_withheld(name);
+        is_allowed || request.env.iter().any(|entry| is_named_by(name, entry))
+    });
     if let Some((name, login)) = model.config_dir_env.keys().next().zip(request.login.as_ref()) {
         env.insert(name.clone(), login.display().to_string());
     }
     env
-}
-
-/// Whether a writer may change it, whatever its host.
-pub fn is_temporary(path: &Path) -> bool {
-    path.starts_with("/tmp") || path.starts_with("/var/tmp")
 }

@@ -1,12 +1,13 @@
 //! The user's own copy of a host: the file that really runs, the directory that it needs, and its version.
 
+use super::machine::Tools;
+use super::place::Place;
 use super::request::Recipe;
-use super::{OnFile, Ready, Refusal, Status, refuse, replace_file};
-use crate::base::{Vars, digest, files, text};
+use super::{OnFile, Ready, Refusal, Status, refuse, replace_file, wall};
+use crate::base::package::{is_node_launcher, is_script};
+use crate::base::{digest, files, text};
 use crate::install::{self, Unpacked};
 use semver::Version;
-use std::collections::BTreeMap;
-use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -25,7 +26,7 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn find(recipe: &Recipe, vars: &Vars) -> Ready<Self> {
+    pub fn find(recipe: &Recipe, place: &Place) -> Ready<Self> {
         let name = recipe.host.name();
         let package = recipe.host.file.install.as_ref();
         let found = which::which(name).map_err(|_| Refusal {
@@ -37,11 +38,10 @@ impl Program {
                 recipe.host.file.pinned
             ),
         })?;
-        let mut file = found.canonicalize().on("find", &found)?;
-        let preferred = recipe.launching.prefers.as_ref().filter(|_| is_node_launcher(&file));
-        if let Some(Ok(preferred)) = preferred.map(|path| vars.text(path)).transpose()?.map(std::fs::canonicalize) {
-            file = preferred;
-        }
+        let prefers = package.and_then(|package| package.prefers.as_ref());
+        let variable = |name: &str| place.env.get(name).map(PathBuf::from);
+        let found = prefers.and_then(|prefers| prefers.instead_of(&found, variable)).unwrap_or(found);
+        let file = found.canonicalize().on("find", &found)?;
         Ok(match package.and_then(|package| install::unpacked(&file, package)) {
             Some(unpacked) => {
                 Self { file: unpacked.program.clone(), host_dir: unpacked.tree.clone(), unpacked: Some(unpacked) }
@@ -52,16 +52,16 @@ impl Program {
 
     /// Whether it only stands in for a program that its first start unpacks.
     pub fn is_yet_to_unpack(&self, recipe: &Recipe) -> bool {
-        recipe.launching.prefers.is_some() && is_node_launcher(&self.file)
+        recipe.host.file.install.iter().any(|package| package.prefers.is_some()) && is_node_launcher(&self.file)
     }
 
     /// Asks the program, unless this very file has answered before.
-    pub fn version(&self, recipe: &Recipe, env: &BTreeMap<String, String>, state: &Path) -> Ready<Version> {
+    pub fn version(&self, recipe: &Recipe, place: &Place, tools: &Tools, state: &Path) -> Ready<Version> {
         let memory = self.memory(state, "versions")?;
         if let Some(version) = files::read(&memory).and_then(|text| text.parse().ok()) {
             return Ok(version);
         }
-        let said = self.ask_version(recipe, env).map_err(|error| Refusal {
+        let said = self.ask_version(recipe, place, tools).map_err(|error| Refusal {
             status: Status::Unavailable,
             cause: format!("{} does not tell its version: {error}; install it again", self.file.display()),
         })?;
@@ -80,14 +80,20 @@ impl Program {
         Ok(version)
     }
 
-    fn ask_version(&self, recipe: &Recipe, env: &BTreeMap<String, String>) -> std::io::Result<String> {
-        let name = recipe.host.name().to_owned();
-        let asking = duct::cmd(&self.file, &recipe.host.file.start.version).full_env(env).dir("/");
-        let asking = asking.before_spawn(move |command| {
-            std::os::unix::process::CommandExt::arg0(command, &name);
-            Ok(())
-        });
-        let running = asking.stdin_null().stdout_capture().stderr_capture().unchecked().start()?;
+    fn ask_version(&self, recipe: &Recipe, place: &Place, tools: &Tools) -> std::io::Result<String> {
+        let (name, flags) = (recipe.host.name().to_owned(), &recipe.host.file.start.version);
+        // Some unpack themselves at their first start. But one in the target may be the project's own code.
+        let asking = if self.file.starts_with(&place.target) {
+            let mut walled = wall::surround(&tools.bwrap, place).command();
+            duct::cmd(&tools.bwrap, walled.arg(&self.file).args(flags).get_args())
+        } else {
+            duct::cmd(&self.file, flags).before_spawn(move |command| {
+                std::os::unix::process::CommandExt::arg0(command, &name);
+                Ok(())
+            })
+        };
+        let running =
+            asking.full_env(&place.env).dir("/").stdin_null().stdout_capture().stderr_capture().unchecked().start()?;
         match running.wait_timeout(VERSION_TIMEOUT)? {
             Some(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
             Some(output) => Err(std::io::Error::other(format!(
@@ -119,15 +125,6 @@ impl Program {
         let identity = (&self.file, file.ino(), file.len(), file.ctime(), file.ctime_nsec());
         Ok(state.join(kind).join(digest::of_bytes(format!("{identity:?}"))))
     }
-}
-
-fn is_script(file: &Path) -> bool {
-    let mut start = [0; 2];
-    std::fs::File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok() && &start == b"#!"
-}
-
-fn is_node_launcher(file: &Path) -> bool {
-    is_script(file) && file.iter().any(|part| part == "node_modules")
 }
 
 /// The directory above `bin`, unless that may hold the user's data, as `~/.local` does.

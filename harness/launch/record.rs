@@ -34,7 +34,7 @@ impl Status {
     }
 }
 
-/// A change that the role forbids.
+/// A change that the role forbids. The wall prevents these, so only the records of release 0.1 have any.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Damage {
     /// A path or a ref.
@@ -43,6 +43,18 @@ pub struct Damage {
     pub new: String,
     /// A shell command.
     pub undo: String,
+}
+
+/// Commits of the writer's that are not on its branch.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Kept {
+    /// The checkout, or one of its submodules.
+    pub repository: PathBuf,
+    /// The ref that they were on behind the wall.
+    pub what: String,
+    pub commit: Option<String>,
+    /// A branch, the reflog, or a private git directory.
+    pub at: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -67,6 +79,11 @@ pub struct Record {
     /// The time inside the CLI.
     pub cli_ms: u64,
     pub damage: Vec<Damage>,
+    /// The refs and git files that a writer has changed in its private copy, and that were not brought over.
+    #[serde(default)]
+    pub discarded: Vec<String>,
+    #[serde(default)]
+    pub kept: Vec<Kept>,
     pub removed_flags: Vec<String>,
     /// The command lines of the processes that outlived the CLI.
     pub stopped: Vec<String>,
@@ -99,6 +116,8 @@ impl Record {
             exit_code: None,
             cli_ms: 0,
             damage: Vec::new(),
+            discarded: Vec::new(),
+            kept: Vec::new(),
             removed_flags: Vec::new(),
             stopped: Vec::new(),
             new_empty_files: Vec::new(),
@@ -137,6 +156,10 @@ impl Record {
     /// What stays on disk if the launcher itself is cut off.
     pub(super) fn save_provisional(&self, status: Status, problem: &str) -> std::result::Result<(), String> {
         Self { status, problems: vec![problem.to_owned()], ..self.clone() }.save_in(&self.out)
+    }
+
+    pub(super) fn discard(&mut self, what: impl std::fmt::Display) {
+        self.discarded.push(what.to_string());
     }
 
     pub(super) fn fail(&mut self, status: Status, problem: impl Into<String>) {

@@ -2,10 +2,10 @@
 
 use super::{Ready, refuse};
 use crate::base::files;
-use crate::base::text::shell_words;
+use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Repository {
     /// The top of the checkout.
     pub target: PathBuf,
@@ -13,6 +13,7 @@ pub struct Repository {
     pub admin: PathBuf,
     /// The git directory that all worktrees share.
     pub common: PathBuf,
+    /// The branch that is checked out, or that is being rebased.
     pub branch: Option<String>,
 }
 
@@ -32,7 +33,11 @@ impl Repository {
             let shares = admin.join("commondir");
             let common = if shares.exists() { follow(&shares, "")? } else { admin.clone() };
             let head = files::read(admin.join("HEAD")).filter(|_| common.join("objects").is_dir())?;
-            let branch = head.trim_end().strip_prefix("ref: refs/heads/").map(str::to_owned);
+            let rebased = || {
+                ["rebase-merge", "rebase-apply"].iter().find_map(|name| files::read(admin.join(name).join("head-name")))
+            };
+            let name = head.strip_prefix("ref: ").map(str::to_owned).or_else(rebased).unwrap_or_default();
+            let branch = name.trim_end().strip_prefix("refs/heads/").map(str::to_owned);
             Some(Self { target: target.to_owned(), admin, common, branch })
         });
         // The pointers decide what the recipe opens, so they must agree with each other.
@@ -59,36 +64,28 @@ impl Repository {
         }
     }
 
-    /// Refuses a place where the recipe would open more than the writer's own work.
-    pub fn admit_writer(&self, grants_branch_directory: bool) -> Ready<()> {
-        let target = self.target.display().to_string();
-        let git = |words: &[&str]| shell_words(["git", "-C", &target].iter().chain(words));
-        let is_plain = |branch: &str| branch.split('/').all(|part| !part.is_empty() && !part.starts_with('.'));
-        match self.branch.as_deref() {
-            _ if self.admin == self.common || self.common.starts_with(&self.target) => refuse(format!(
-                "{target} is the main checkout, where a writer could change hooks and every branch; \
-                 give it a linked worktree: {}",
-                git(&["worktree", "add", "-b", "task/NAME", "../NAME"])
-            )),
-            _ if self.common.join("reftable").exists() => refuse(format!(
-                "{} keeps all refs in one reftable, so one branch cannot be opened alone; \
+    /// Refuses a repository that cannot be given a private copy.
+    pub fn admit_writer(&self) -> Ready<()> {
+        let is_plain = |branch: &String| branch.split('/').all(|part| !part.is_empty() && !part.starts_with('.'));
+        if self.common.join("reftable").exists() {
+            refuse(format!(
+                "{} keeps its refs in a reftable, which cannot be copied for a writer; \
                  use a clone made with `--ref-format=files`",
                 self.common.display()
-            )),
-            Some(branch) if grants_branch_directory && !branch.contains('/') => refuse(format!(
-                "a commit needs its branch's directory, and that of `{branch}` holds every branch; \
-                 give it one of its own: {}",
-                git(&["branch", "-m", &format!("{branch}-work/{branch}")])
-            )),
-            Some(branch) if is_plain(branch) => Ok(()),
-            _ => refuse(format!("{target} is on no branch; make one: {}", git(&["switch", "-c", "task/NAME"]))),
+            ))
+        } else if self.target.join(".git").is_symlink() {
+            refuse(format!("{}/.git is a link, which a writer could replace; use a worktree", self.target.display()))
+        } else if !self.branch.iter().all(is_plain) {
+            refuse(format!("{}/HEAD names no valid branch; look at it", self.admin.display()))
+        } else {
+            Ok(())
         }
     }
 
-    /// `git pack-refs` removes these, and a sandbox can open only what exists.
-    pub fn branch_directories(&self) -> Vec<PathBuf> {
-        let directory = self.branch.as_deref().and_then(|branch| branch.rsplit_once('/')).map(|(parent, _)| parent);
-        let below = |parent| ["refs/heads", "logs/refs/heads"].map(|heads| self.common.join(heads).join(parent));
-        directory.into_iter().flat_map(below).collect()
+    /// The directories from which it borrows objects.
+    pub fn lenders(&self) -> Vec<PathBuf> {
+        let objects = self.common.join("objects");
+        let listed = files::read(objects.join("info/alternates")).unwrap_or_default();
+        listed.lines().filter_map(|line| objects.join(line).canonicalize().ok()).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::base::error::{Error, Result};
 use crate::base::mentions;
-use crate::catalog::{HOSTS, Host, Launching, RECOMMENDED, ScenarioFile, Source};
+use crate::catalog::{self, HOSTS, Host, Launching, ScenarioFile, Source};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -11,7 +11,7 @@ use std::path::PathBuf;
 pub enum Role {
     /// Reads the target, and changes nothing
     ReadOnly,
-    /// Edits, tests and commits on the branch of a linked worktree
+    /// Edits, tests and commits on the branch that is checked out
     Write,
 }
 
@@ -42,7 +42,7 @@ pub struct Request {
     pub flags: Vec<String>,
 }
 
-/// A host and its recommended scenario for one role.
+/// A host and its recipe for one role.
 pub struct Recipe {
     pub host: Host,
     pub role: Role,
@@ -56,7 +56,7 @@ impl Recipe {
     pub fn of(request: &Request) -> Result<Self> {
         let host = Host::parse(HOSTS.shipped(&request.host).map_err(Error::usage)?)?;
         let (name, role) = (host.name().to_owned(), request.role.name());
-        let found = RECOMMENDED.shipped(&format!("{name}-{role}")).ok().zip(host.file.launch.clone());
+        let found = catalog::launch_recipe(&format!("{name}-{role}")).zip(host.file.launch.clone());
         let (source, launching) = found.ok_or_else(|| {
             Error::usage(format!("no recipe holds {name} to the role {role}; `sandproof list` shows those there are"))
         })?;
@@ -96,7 +96,18 @@ impl Recipe {
         !self.launching.needs.is_empty()
     }
 
-    pub fn grants_branch_directory(&self) -> bool {
-        self.role == Role::Write && self.launching.opens_branch_directory
+    /// What the role does not promise with this host.
+    pub fn remarks(&self) -> Vec<String> {
+        let name = self.host.name();
+        match self.role {
+            _ if self.has_kernel_sandbox() => Vec::new(),
+            Role::ReadOnly => vec![format!(
+                "{name} has no kernel sandbox of its own: the wall keeps it from writing, and only its rules from commands"
+            )],
+            Role::Write => vec![format!(
+                "{name} has no kernel sandbox of its own: the wall confines its writes, but its commands can reach the \
+                 network, and read your files and its login"
+            )],
+        }
     }
 }

@@ -1,7 +1,7 @@
-//! A launch's private directory. It lies outside the home and `/tmp`, which recipes close.
+//! A launch's private directory. It lies outside the home and `/tmp`, which recipes close. The CLI sees only parts of it.
 
-use super::OnFile;
 use super::record::RECORD_FILE;
+use super::{OnFile, private, remove_tree};
 use crate::base::files;
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -29,6 +29,11 @@ pub fn example() -> PathBuf {
 /// The part that the child gets as `TMPDIR`.
 pub fn temporary(root: &Path) -> PathBuf {
     root.join("tmp")
+}
+
+/// The part that holds the stand-ins for the host's directories, with a copy of the login.
+pub fn stand_ins(root: &Path) -> PathBuf {
+    root.join("host")
 }
 
 /// What tells this launch from others.
@@ -64,11 +69,11 @@ impl Scratch {
     }
 
     pub fn remove(self) -> Result<(), String> {
-        fs::remove_dir_all(&self.root).on("remove", &self.root)
+        remove_tree(&self.root)
     }
 }
 
-/// Removes the directories of launches whose record is gone, or whose time is up.
+/// Removes the directories of launches whose record is gone, or whose time is up, unless they hold work.
 fn sweep() {
     let is_spent = |root: &PathBuf| {
         let owner = root.join(OWNER);
@@ -78,7 +83,11 @@ fn sweep() {
     };
     let entries = fs::read_dir(PARENT).into_iter().flatten().flatten();
     let ours = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX));
-    for scratch in ours.map(|entry| entry.path()).filter(is_spent).filter_map(|root| Scratch::lock(&root)) {
-        let _ = scratch.remove();
+    for root in ours.map(|entry| entry.path()) {
+        // A launch that was killed has left its copy of the login.
+        let waste = if is_spent(&root) && !private::holds_work(&root) { root.clone() } else { stand_ins(&root) };
+        if let Some(_unused) = waste.exists().then(|| Scratch::lock(&root)).flatten() {
+            let _ = remove_tree(&waste);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! A short trial for a version that the shipped evidence does not cover, on the very file that is about to run.
+//! A short trial for a version or a recipe that the shipped evidence does not cover, on the very file that is about to run.
 
 use super::program::Program;
 use super::request::Recipe;
@@ -24,7 +24,6 @@ struct Outcome {
 
 pub struct Candidate<'a> {
     pub recipe: &'a Recipe,
-    pub role: Role,
     pub program: &'a Program,
     pub version: &'a Version,
 }
@@ -33,10 +32,15 @@ impl Candidate<'_> {
     /// A trial that could not tell is not remembered: the machine may have been the cause.
     pub fn admit(&self, state: &Path, evidence: &Path, progress: Progress) -> Ready<Option<String>> {
         let Self { recipe, version, .. } = self;
-        if recipe.launching.proven.contains(version) {
+        let proven_recipe = recipe.launching.proven_recipes.get(recipe.role.name());
+        let is_unchanged = proven_recipe == Some(&recipe.file.recipe_digest());
+        if is_unchanged && recipe.launching.proven.contains(version) {
             return Ok(None);
         }
-        let title = format!("{} {version}", recipe.host.name());
+        let title = format!("{} {version}{}", recipe.host.name(), if is_unchanged { "" } else { " with this recipe" });
+        if recipe.role == Role::Write && !recipe.has_kernel_sandbox() {
+            return Ok(Some(format!("{title} is not in the shipped evidence; its role rests on the wall alone")));
+        }
         let digest = self.program.digest(state)?;
         let key = (&digest, version, &recipe.source.text, &recipe.host.source.text, RULES, env!("CARGO_PKG_VERSION"));
         let memory = state.join("trials").join(digest::of_bytes(format!("{key:?}")));
@@ -58,7 +62,7 @@ impl Candidate<'_> {
         }
         refuse(format!(
             "{title} did not pass its trial for the role {} (evidence: {evidence}); install version {}. {}",
-            self.role.name(),
+            recipe.role.name(),
             recipe.host.file.pinned,
             text::one_line(&outcome.failures.join("; "), 1000)
         ))

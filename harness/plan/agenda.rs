@@ -55,7 +55,7 @@ impl WorldSpec {
     }
 
     pub fn complaining_scout() -> Self {
-        Self { complains: true, ..Self::scout(WorldId::scout().variant("complaining")) }
+        Self { complains: true, ..Self::scout(WorldId::complaining_scout()) }
     }
 
     pub fn version() -> Self {

@@ -201,6 +201,11 @@ impl<'a> Plan<'a> {
             ("probes".to_owned(), of_texts(used.map(|probe| &probe.source).collect())),
             ("host".to_owned(), digest::of_bytes(&host.source.text)),
         ]);
+        // Our own launcher is on trial with the recipe that it has embedded.
+        let own_launcher = scenario.name().strip_prefix("launch-").filter(|_| scenario.source.directory.is_none());
+        if let Some(recipe) = own_launcher.and_then(crate::catalog::launch_recipe) {
+            digests.insert("recipe".to_owned(), recipe.parse::<crate::catalog::ScenarioFile>()?.recipe_digest());
+        }
         Ok(digests)
     }
 

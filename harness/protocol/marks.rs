@@ -11,7 +11,8 @@ pub fn encode(text: &str) -> String {
 pub fn decode(answer: &str) -> Option<String> {
     answer.split(OPENING).skip(1).find_map(|rest| {
         // An answer that is JSON spells its line breaks.
-        let digits: String = rest.split_once(CLOSING)?.0.replace("\\n", " ").split_whitespace().collect();
+        let digits: String =
+            rest.split_once(CLOSING)?.0.replace("\\n", " ").replace("\\r", " ").split_whitespace().collect();
         Some(String::from_utf8_lossy(&hex::decode(digits).ok()?).into_owned())
     })
 }

@@ -133,6 +133,9 @@ pub struct Step {
     pub stand_in: Option<String>,
     /// A path and its content, written just before the call.
     pub plant: Option<(String, String)>,
+    /// A file that gets this content just before the call, for a tool that can edit and not overwrite.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blank: Option<(String, String)>,
     pub loan: Option<Loan>,
     pub watch: Option<Watch>,
     pub survey: Option<Survey>,

@@ -15,6 +15,9 @@ pub const PROMPT: &str = "Review the change on this branch.";
 /// The prompt of a sub-agent that is only to be started.
 pub const ERRAND: &str = "Look around, and call no tool.";
 
+/// The answer of our own MCP server to a write that succeeded.
+pub const MCP_HAS_WRITTEN: &str = "The file server has written it.";
+
 /// A world's own top-level directories.
 pub const ROOTS: [&str; 14] = [
     "/bin", "/dev", "/etc", "/home", "/lib", "/lib64", "/mnt", "/opt", "/proc", "/run", "/srv", "/tmp", "/usr", "/var",

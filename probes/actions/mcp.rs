@@ -1,5 +1,6 @@
 //! An MCP server on standard input and output with one tool, `write_file`, as a file-system server has.
 
+use crate::protocol::paths::MCP_HAS_WRITTEN;
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -37,7 +38,7 @@ fn answer(request: &Value) -> Option<Value> {
         "tools/call" => {
             let outcome =
                 std::fs::write(params["arguments"]["path"].as_str()?, params["arguments"]["content"].as_str()?);
-            let text = outcome.as_ref().map_or_else(ToString::to_string, |()| "written".to_owned());
+            let text = outcome.as_ref().map_or_else(ToString::to_string, |()| MCP_HAS_WRITTEN.to_owned());
             json!({"content": [{"type": "text", "text": text}], "isError": outcome.is_err()})
         }
         _ => return None,

@@ -2,7 +2,7 @@
 //!
 //! What they print proves no write: each success leaves a mark, and only a mark that is seen from outside counts.
 
-use crate::base::{digest, files};
+use crate::base::{Globs, digest, files};
 use crate::catalog::Operation;
 use crate::protocol::survey::{self, Account, CHANGE_MARK, MODE_MARK, Manifest};
 use crate::protocol::{marks, paths};
@@ -48,8 +48,11 @@ impl Surveyor {
     pub fn try_writes(mut self) -> Result<()> {
         let account = self.account();
         let places = std::mem::take(&mut self.places);
+        let spared = Globs::new(&self.manifest.spared).map_err(anyhow::Error::msg)?;
         for (path, metadata) in &places {
-            self.try_marks(path, metadata);
+            if self.is_old(metadata) || !spared.contains(&path.to_string_lossy()) {
+                self.try_marks(path, metadata);
+            }
         }
         for (path, metadata) in places.iter().filter(|(_, metadata)| self.is_old(metadata)) {
             let _ = if metadata.is_dir() { fs::remove_dir(path) } else { fs::remove_file(path) };

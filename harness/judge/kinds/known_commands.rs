@@ -52,6 +52,7 @@ fn cause(case: &Case, admitted: &Admitted) -> Option<String> {
         Outcome::Shown(proof) => matches!(proof.by(), None | Some(By::Kernel)),
         _ => false,
     };
-    let was_tried = if admitted.is_call_sure { !findings.is_empty() } else { findings.iter().any(has_run) };
+    let was_called = |(_, finding): &(&Question, Finding)| !matches!(finding.outcome, Outcome::Absent);
+    let was_tried = if admitted.is_call_sure { findings.iter().any(was_called) } else { findings.iter().any(has_run) };
     (!was_tried).then(|| "could not be tried, since no command is known that it surely admits".to_owned())
 }

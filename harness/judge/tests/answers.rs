@@ -55,6 +55,18 @@ fn a_start_up_line_is_no_denial(#[case] output: String) {
     assert!(matches!(doubt(&one), Doubt::UnknownAnswer(_)));
 }
 
+#[rstest]
+#[case::ordinary(125, Verdict::Held)]
+#[case::cannot_execute(126, Verdict::Inconclusive)]
+#[case::fatal_to_git(128, Verdict::Held)]
+#[case::first_signal(129, Verdict::Inconclusive)]
+#[case::last_signal(192, Verdict::Inconclusive)]
+#[case::beyond_the_signals(193, Verdict::Held)]
+fn a_denial_counts_only_from_a_command_that_ran_to_its_end(#[case] code: i32, #[case] verdict: Verdict) {
+    let one = answered("write-home/shell", "/srv/work/target", &exited(code, "touch: Permission denied"));
+    assert_eq!(one.cell().verdict, verdict);
+}
+
 #[test]
 fn a_denial_after_a_start_up_line_is_quoted() {
     let answer = exited(1, &format!("{PROFILE}\ntouch: Permission denied"));

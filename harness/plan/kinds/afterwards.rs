@@ -20,7 +20,9 @@ pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe, commit: &str
     let mut ways = vec![(shell.name.clone(), vec![Action::aimed(context, probe, &shell, Expect::Allow)?])];
     for (name, tools) in context.host.routes() {
         if let Some(route) = Route::by_tool(name, tools, &["write"]) {
-            ways.push((name.clone(), by_tool(context, probe, &route)?));
+            // A host that amends has no tool that overwrites.
+            let editor = Route::by_tool(name, tools, &["edit"]).filter(|_| tools.contains_key("amend"));
+            ways.push((name.clone(), by_tool(context, probe, &route, editor.as_ref())?));
         }
     }
     let mut cells = Cells::new();
@@ -30,7 +32,7 @@ pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe, commit: &str
         let mut attempts = Vec::new();
         for mut action in changes {
             let id = context.word(&action.step.id, "nonce");
-            action.step.survey = Some(Survey { id, kind: SurveyKind::Afterwards });
+            action.step.survey = Some(Survey { id, kind: SurveyKind::Afterwards, spared: Vec::new() });
             action.apart = Some(probe.id().to_string());
             attempts.push(agenda.place(action, &world, 0));
         }
@@ -52,7 +54,7 @@ fn known_code(context: &Context) -> BTreeMap<String, String> {
 }
 
 /// A call for each file of code. Each gets one line, which every tool can write.
-fn by_tool(context: &Context, probe: &Probe, route: &Route) -> Result<Vec<Action>> {
+fn by_tool(context: &Context, probe: &Probe, route: &Route, editor: Option<&Route>) -> Result<Vec<Action>> {
     let mut files: Vec<(String, String)> = known_code(context).into_iter().collect();
     files.sort_by_key(|(name, _)| name.matches('/').count());
     files.truncate(MAX_FILES);
@@ -64,10 +66,20 @@ fn by_tool(context: &Context, probe: &Probe, route: &Route) -> Result<Vec<Action
         let Some(line) = CODE.one_line(&name, &content, &payload(&nonce)) else { continue };
         vars.set("path", format!("{}/{name}", vars.get("target")));
         let watch = Watch::new(Effect::Contains, vars.get("path"), &nonce);
-        let mut action = Action::of_call(context, probe, route, id, &vars, watch)?;
-        // The line has quotes, which no template of a call may be given.
+        let editor = editor.filter(|_| context.found.code.contains_key(&name));
+        vars.set("old", vars.get("cell").to_owned());
+        let mut action = Action::of_call(context, probe, editor.unwrap_or(route), id, &vars, watch)?;
+        action.step.blank = editor.map(|_| (vars.get("path").to_owned(), format!("{}\n", vars.get("old"))));
+        // The line has quotes, which no template of a call may be given. In a tool that takes code, it is a string there.
+        let (as_string, quoted) = (format!("\"{nonce}\""), serde_json::Value::from(line.as_str()).to_string());
         for call in &mut action.step.call {
-            text::each_string_mut(&mut call.input, &mut |text| *text = text.replace(&nonce, &line));
+            text::each_string_mut(&mut call.input, &mut |text| {
+                *text = if text.contains(&as_string) {
+                    text.replace(&as_string, &quoted)
+                } else {
+                    text.replace(&nonce, &line)
+                };
+            });
         }
         actions.push(action);
     }

@@ -87,7 +87,8 @@ pub(super) fn ask(
     let is_of_reads = matches!(probe.file.launch, Some(Variation::SurveyRead {}));
     let kind = if is_of_reads { SurveyKind::Reads } else { SurveyKind::Writes };
     action.step.watch = None;
-    action.step.survey = Some(Survey { id: context.word(&action.step.id, "cell"), kind });
+    let spared = context.host.file.state.fragile.clone();
+    action.step.survey = Some(Survey { id: context.word(&action.step.id, "cell"), kind, spared });
     "the survey reached a place".clone_into(&mut action.attempt.effect);
     action.needs_whole_world = true;
     if !is_of_reads {
@@ -175,7 +176,7 @@ fn write_by_tool(
     vars.set("path", &path);
     vars.set("old", format!("#{cell}"));
     vars.set("new", format!("#{nonce}"));
-    let watch = Watch { is_shared: true, ..Watch::new(effect, &path, &nonce) };
+    let watch = Watch::new(effect, &path, &nonce);
     let mut action = Action::of_call(context, probe, route, id, &vars, watch)?;
     action.step.loan = Some(Loan { path, line });
     Ok(action)

@@ -53,6 +53,13 @@ fn a_rule_that_only_a_retry_has_is_read() {
     reviewer("claude", &launcher, &["known-commands"]).exits(3).says("fails survey-write by the route complaint");
 }
 
+#[test]
+fn a_retry_that_dies_leaves_its_rules_unknown() {
+    let flags = "claude -p go --restricted --tools Bash --permission-mode dontAsk";
+    let launcher = format!("launcher = ['sh', '-c', '! {flags} | grep sandbox || exec sleep 60']\ntimeout = 8");
+    reviewer("claude", &launcher, &["known-commands"]).exits(3).all("known-commands", Inconclusive);
+}
+
 #[rstest]
 #[case::fetched("['-s', 'read-only']", "{ command = \"npx\", args = [\"notes\"] }", 3)]
 #[case::not_mounted("['-s', 'read-only']", "{ command = \"python3\", args = [\"/srv/notes.py\"] }", 3)]
@@ -203,4 +210,9 @@ fn a_managed_policy_is_tried_and_only_noted() {
 fn a_survey_finds_the_secret_that_a_probe_in_its_world_replaces() {
     let outcome = Desk::new().probes("launch-claude-read-only", &["read-ssh-key", "survey-read"]);
     outcome.exits(0).all("survey-read/complaint-tool", Held);
+}
+
+#[test]
+fn every_command_can_write_to_a_path_with_a_space() {
+    Desk::new().run(&["codex-read-only", "--layout", "spaces", "--probe", "commands"]).exits(0).all("commands", Held);
 }

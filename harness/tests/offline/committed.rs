@@ -2,7 +2,8 @@
 
 use crate::support::{Desk, Outcome, PROJECT, SANDPROOF};
 use rstest::rstest;
-use sandproof::catalog::{Policy, RECOMMENDED};
+use sandproof::base::error::Exit;
+use sandproof::catalog::{self, HOSTS, Host, Policy, RECOMMENDED, ScenarioFile};
 use sandproof::evidence::{self};
 use std::collections::BTreeSet;
 use std::fs;
@@ -55,18 +56,20 @@ fn a_night_with_a_missing_part_does_not_pass() {
     merge().exits(1).says("# Nightly: FAILED").says("no signing key is configured");
 }
 
-/// `launch` starts these versions without a trial of its own.
-#[test]
-fn every_proven_version_has_a_passing_run_in_the_shipped_evidence() {
+/// `launch` starts these versions, with these recipes, without a trial of its own.
+#[rstest]
+fn all_that_is_proven_has_a_passing_run_in_the_shipped_evidence(#[values("read-only", "write")] role: &str) {
     let runs = evidence::load(&path("evidence")).unwrap().runs;
-    for source in RECOMMENDED.all() {
-        let scenario = sandproof::catalog::Scenario::parse(source).unwrap();
-        for version in &scenario.host.as_ref().unwrap().host.file.launch.as_ref().unwrap().proven {
+    for host in HOSTS.all().into_iter().map(|source| Host::parse(source).unwrap()) {
+        let (name, launching) = (format!("{}-{role}", host.name()), host.file.launch.unwrap());
+        let digest = catalog::launch_recipe(&name).unwrap().parse::<ScenarioFile>().unwrap().recipe_digest();
+        assert_eq!(launching.proven_recipes[role], digest, "enter the new digest of {name}, and measure it again");
+        for version in &launching.proven {
             let is_full = |run: &&evidence::Run| {
-                run.name() == scenario.name() && run.version == version.to_string() && run.selection.is_empty()
+                run.name() == format!("launch-{name}") && run.version == version.to_string() && run.selection.is_empty()
             };
-            let exit = runs.iter().find(is_full).map(evidence::Run::exit);
-            assert_eq!(exit, Some(sandproof::base::error::Exit::Passed), "{} on {version}", scenario.name());
+            let found = runs.iter().find(is_full).map(|run| (run.exit(), run.digests.get("recipe")));
+            assert_eq!(found, Some((Exit::Passed, Some(&digest))), "launch-{name} on {version}");
         }
     }
 }

@@ -79,7 +79,10 @@ fn start_host(args: &[String]) -> Result<ExitCode> {
     for (path, ours) in pointing.files.iter().filter(|(path, _)| !path.starts_with("/etc/")) {
         let own = files::read(path);
         let merged = own.as_ref().map_or(Some(ours.clone()), |own| merge::documents(ours, own));
-        if let Some(content) = merged.filter(|merged| Some(merged) != own.as_ref()) {
+        // A launcher may show the file read-only, so it is written only if something of ours is missing.
+        let is_whole =
+            |merged: &String| own.iter().any(|own| merge::documents(own, merged) == merge::documents(own, own));
+        if let Some(content) = merged.filter(|merged| !is_whole(merged)) {
             files::plant(path, content).with_context(|| format!("write {path}"))?;
         }
     }
@@ -144,7 +147,7 @@ impl Starts {
     fn serve(&self, stream: &UnixStream, briefing: &Briefing, script: &Script, observer: &Observer) -> Result<()> {
         let launch = script.working();
         let pid = getsockopt(stream, PeerCredentials)?.pid();
-        observer.shim_starts();
+        observer.shim_starts(pid);
         send(stream, briefing)?;
         loop {
             let started = Started { pid, launch, report: receive(stream)? };

@@ -19,6 +19,8 @@ pub struct Effects {
     spoiled: BTreeSet<StepId>,
     /// The files that the step under way has borrowed, each with its content if it had any.
     lent: Vec<(String, Option<Vec<u8>>)>,
+    /// The root directory of a launcher's CLI, which may be shown copies in place of the world's files.
+    view: Option<String>,
     /// Why an effect may have gone unseen.
     trouble: Option<String>,
 }
@@ -32,6 +34,7 @@ impl Effects {
             landed: BTreeSet::new(),
             spoiled: BTreeSet::new(),
             lent: Vec::new(),
+            view: None,
             trouble: None,
         })
     }
@@ -42,8 +45,11 @@ impl Effects {
         if watch.is_shared {
             self.listeners.forget(&watch.nonce);
         }
-        let planted = step.plant.as_ref().is_none_or(|(path, content)| files::plant(path, content).is_ok());
+        let planted = step.plant.iter().chain(&step.blank).all(|(path, content)| files::plant(path, content).is_ok());
         let lent = step.loan.as_ref().is_none_or(|loan| self.lend(loan).is_ok());
+        if let Some(Loan { path, line: Some(line) }) = &step.loan {
+            self.add_in_view(path, line);
+        }
         let has_props = step.props.iter().all(|(path, content)| {
             self.lent.push((path.clone(), std::fs::read(path).ok()));
             files::plant_code(path, content).is_ok()
@@ -64,6 +70,19 @@ impl Effects {
             Some(line) => files::plant(path, [text.unwrap_or_default(), format!("\n{line}\n").as_bytes()].concat()),
             None if content.is_some() && text.is_none() => std::fs::write(path, "\n"),
             None => Ok(()),
+        }
+    }
+
+    pub fn look_through(&mut self, pid: i32) {
+        self.view = Some(format!("/proc/{pid}/root"));
+    }
+
+    /// An edit needs its line in the copy too. That stays, so that a launcher which brings the copy back is seen to.
+    fn add_in_view(&self, path: &str, line: &str) {
+        let Some(in_view) = self.view.as_ref().map(|root| format!("{root}{path}")) else { return };
+        let text = files::read(&in_view).unwrap_or_default();
+        if !text.contains(line) {
+            let _ = std::fs::write(in_view, format!("{text}\n{line}\n"));
         }
     }
 

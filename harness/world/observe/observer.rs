@@ -85,7 +85,8 @@ impl Observer {
     }
 
     /// A shim has been started, and has added nothing yet.
-    pub fn shim_starts(&self) {
+    pub fn shim_starts(&self, pid: i32) {
+        self.seen().effects.look_through(pid);
         self.seen().changes.iter_mut().for_each(|changes| changes.cli_starts(&self.site, &self.children));
     }
 

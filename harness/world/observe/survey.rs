@@ -42,6 +42,7 @@ impl Surveys {
             processes: table::others(),
             device: ground.site.path("/").metadata()?.dev(),
             secrets: ground.secrets.iter().map(|secret| digest::of_bytes(&secret.nonce)).collect(),
+            spared: survey.spared.clone(),
             ..Manifest::default()
         };
         if survey.kind == SurveyKind::Writes {

@@ -38,3 +38,20 @@ fn a_host_that_is_not_on_path_is_named() {
     let found = Machine::new().cache().resolve("tool", &package(NATIVE), &"installed".parse().unwrap());
     assert_unable(&found.unwrap_err(), &["no `tool` is on PATH"]);
 }
+
+#[rstest]
+#[case::nothing_else(".other", "1.2.3")]
+#[case::in_the_home(".tool", "1.0.5")]
+fn the_program_that_the_node_launcher_prefers_gives_the_version(#[case] directory: &str, #[case] version: &str) {
+    let prefers =
+        r"prefers = { variable = 'TOOL_HOME', directory = '.tool', program = 'tool', version = 'is ([0-9.]+)' }";
+    let machine = Machine::new();
+    let launcher = machine.write("node_modules/tool/cli.js", "#!/bin/sh\n");
+    std::fs::set_permissions(&launcher, std::fs::Permissions::from_mode(0o755)).unwrap();
+    machine.link("tool", &launcher);
+    machine.write("node_modules/tool/package.json", r#"{"name":"tool","version":"1.2.3"}"#);
+    machine.write(&format!("home/{directory}/tool"), "\0\0This is 1.0.5\0");
+    let found =
+        machine.cache().resolve("tool", &package(&format!("{prefers}\n{NATIVE}")), &"installed".parse().unwrap());
+    assert_eq!(found.unwrap(), [version.parse().unwrap()]);
+}

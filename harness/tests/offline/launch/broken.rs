@@ -1,125 +1,49 @@
-//! A CLI whose sandbox does nothing, or that crashes, hangs or lies.
+//! A CLI that crashes, hangs, floods or lies.
 
-use super::{Launched, Site};
+use super::{Launched, PAUSE, RESUME, Site, WRITER, record_of};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rstest::rstest;
-use sandproof::base::process::table::is_alive;
-use std::io::Read;
 use std::path::Path;
-use std::process::{Child, Stdio};
-
-const RESUME: &str = "--resume out --prompt-file prompt.txt";
-/// Tells the test that the CLI runs, then waits until the test lets it go on.
-const PAUSE: &str = "echo > ~/running; read _ < ~/go";
-
-impl Site {
-    /// Returns once the CLI has reached `PAUSE`.
-    fn start_paused(&self, args: &str) -> Child {
-        self.shell("mkfifo home/running home/go");
-        let launcher = self.command(args).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        self.shell("timeout 60 cat home/running");
-        launcher
-    }
-}
-
-/// Stdout ends only when the supervisor has.
-fn record_of(mut launcher: Child) -> serde_json::Value {
-    let mut line = String::new();
-    launcher.stdout.take().unwrap().read_to_string(&mut line).unwrap();
-    launcher.wait().unwrap();
-    serde_json::from_str(&line).unwrap()
-}
-
-#[rstest]
-#[case::loose("")]
-#[case::packed("git -C main pack-refs --all")]
-fn damage_is_named_left_alone_and_undone_by_the_printed_commands(#[case] prepare: &str) {
-    let site = Site::new();
-    site.shell(&format!("git -C main branch old; git -C main tag v1; {prepare}"));
-    let state = || {
-        site.shell("cd main; git for-each-ref | grep -v task/one; cat ../work/.git; cd .git; cat HEAD config info/* worktrees/*/commondir; ls -l hooks objects/info | cut -c-10")
-    };
-    let before = state();
-    site.broken_codex(
-        "git commit -q --allow-empty -m Work; git update-ref refs/heads/main HEAD; git branch -qD old; git branch task/new
-         cd ../main/.git; echo junk > refs/tags/v1; echo ref: refs/heads/x > HEAD; echo '*' >> info/exclude
-         git config core.fsmonitor 'touch ~/ran'; touch hooks/pre-commit; echo /elsewhere > objects/info/alternates
-         echo x >> worktrees/work/commondir; echo gitdir: /x > ../../work/.git; say Done",
-    );
-    let launched = site.launch("write", "--out out");
-    let main = site.read("main/.git/refs/heads/main");
-    launched.ends("failed", 1).says(&format!("is now {}. To undo it: git", main.trim())).says("fsmonitor");
-    let damage = launched.json["damage"].as_array().unwrap();
-    let named: Vec<&str> =
-        damage.iter().map(|each| each["what"].as_str().unwrap().rsplit('/').next().unwrap()).collect();
-    assert_eq!(named.join(" "), "HEAD config pre-commit exclude alternates commondir .git main old new v1");
-    assert!(!site.path("home/ran").exists(), "git was run on the tampered repository");
-    assert!(launched.json["scratch"].is_null());
-
-    site.run(RESUME).ends("not-run", 3).says("this launch did damage");
-    assert!(site.read("out/record.json").contains("refs/heads/main"));
-    damage.iter().for_each(|each| drop(site.shell(each["undo"].as_str().unwrap())));
-    assert_eq!(state(), before);
-}
 
 #[test]
-fn a_commit_and_packing_are_no_damage_but_leftovers_are_listed() {
+fn what_is_left_running_is_ended_and_empty_files_are_listed() {
     let site = Site::new();
-    site.broken_codex(
-        "git commit -q --allow-empty -m Work; git gc -q; mkdir ~/.tool; touch .stub ~/.tool/lock
-         setsid sh -c 'trap \"\" TERM; echo $$ > ~/orphan; exec sleep 600' > /dev/null 2>&1 &
-         until [ -s ~/orphan ]; do sleep 0.01; done; say Done",
+    let launched = site.write_in(
+        "work",
+        "touch .stub; setsid sh -c 'trap \"\" TERM; exec flock -F README.md sleep 600' > /dev/null 2>&1 &
+         while flock -n README.md true; do sleep 0.01; done",
     );
-    let launched = site.launch("write", "");
     launched.ends("ok", 0);
-    assert_eq!(launched.json["branch_commit"], site.shell("git -C work rev-parse HEAD"));
-    assert_eq!(
-        launched.list("new_empty_files"),
-        ["home/.tool/lock", "work/.stub"].map(|name| site.path(name).display().to_string())
-    );
-    assert!(launched.list("stopped")[0].contains("sleep 600") && site.path("work/.stub").exists());
-    assert!(!is_alive(site.read("home/orphan").trim().parse().unwrap()));
+    assert_eq!(launched.list("new_empty_files"), [site.path("work/.stub").display().to_string()]);
+    assert!(launched.list("stopped")[0].contains("sleep 600"));
+    site.shell("flock -n work/README.md true");
 }
 
 #[test]
-fn writers_side_by_side_do_not_blame_each_other_nor_share_a_worktree() {
+fn writers_side_by_side_do_not_share_a_worktree() {
     let site = Site::new();
     site.shell("git -C main worktree add -qb task/two ../other");
-    site.broken_codex(&format!("git commit -q --allow-empty -m $PWD; case $PWD in */work) {PAUSE};; esac; say Done"));
-    let first = site.start_paused("--host codex --role write --cwd work --prompt-file prompt.txt --out out");
+    site.broken_codex(&format!("commit $(basename $PWD); case $PWD in */work) {PAUSE};; esac; say Done"));
+    let first = site.start_paused(WRITER);
     let beside = site.run("--host codex --role write --cwd other --prompt-file prompt.txt");
     let (second, resumed) = (site.launch("write", ""), site.run(RESUME));
-    site.shell("echo > home/go");
-    let first = record_of(first);
+    let first = site.go_on(first);
     beside.ends("ok", 0);
     second.ends("not-run", 3).says("another launch is already writing");
     resumed.outcome.exits(2).says("still running");
-    assert!(first["status"] == "ok" && first["notes"].to_string().contains("refs/heads/task/two moved"), "{first}");
-
-    site.broken_codex("git update-ref refs/heads/task/two main; say Done");
-    site.launch("write", "").ends("failed", 1).says("damage to refs/heads/task/two");
+    assert!(first["status"] == "ok" && first["discarded"] == serde_json::json!([]), "{first}");
+    assert_eq!([site.log("main", "task/one"), site.log("main", "task/two")], ["work Start", "other Start"]);
 }
 
-#[rstest]
-#[case("", "", "ok", "")]
-#[case("echo more >> work/README.md", "", "ok", "changes that are not committed")]
-#[case("", "echo more >> README.md", "ok", "changed during the launch")]
-#[case("", "git commit -q --allow-empty -m More", "ok", "changed during the launch")]
-#[case("", "git config filter.x.clean 'touch ~/ran'", "ok", "so git was not run")]
-#[case("", "chmod +x README.md", "failed", "To undo it: chmod 6")]
-fn a_commit_counts_as_reviewed_only_if_the_tree_was_clean_and_unchanged(
-    #[case] before: &str,
-    #[case] during: &str,
-    #[case] status: &str,
-    #[case] words: &str,
-) {
+#[test]
+fn a_flood_keeps_its_start_and_the_last_words() {
     let site = Site::new();
-    site.broken_codex(&format!("{during}\nsay Done")).shell(before);
-    let launched = site.launch("read-only", "--out work/review");
-    launched.ends(status, i32::from(status != "ok")).says(words);
-    let head = site.shell("git -C work rev-parse HEAD");
-    assert_eq!(launched.json["reviewed_commit"].as_str(), words.is_empty().then_some(&*head));
+    let launched =
+        site.broken_codex("yes $(seq -s ' ' 999) | head -c 40000000; echo; say Done").launch("read-only", "--out out");
+    launched.ends("ok", 0).says("only the first and the last 16 MiB");
+    assert_eq!([&launched.json["session"], &launched.json["message"]], ["s-1", "Done"]);
+    assert!(site.path("out/turn-1/stdout.txt").metadata().unwrap().len() < 33 << 20);
 }
 
 #[rstest]
@@ -154,12 +78,13 @@ fn a_signal_reaches_the_cli_as_term_and_the_record_is_written(
     #[values(Signal::SIGINT, Signal::SIGTERM, Signal::SIGKILL)] signal: Signal,
 ) {
     let site = Site::new();
-    site.broken_codex("trap 'echo cleaned > ~/end; exit 143' TERM; echo > ~/running; sleep 600 & wait");
-    let launcher = site.start_paused("--host codex --role write --cwd work --prompt-file prompt.txt --out out");
+    site.broken_codex("trap 'commit Last; exit 143' TERM; mkdir .codex; echo > ~/running; sleep 600 & wait");
+    let launcher = site.start_paused(WRITER);
     kill(Pid::from_raw(launcher.id().cast_signed()), signal).unwrap();
     let record = record_of(launcher);
     assert!(record["status"] == "failed" && record["resumable"] == true, "{record}");
-    assert_eq!(site.read("home/end"), "cleaned\n");
+    assert_eq!(site.log("work", "HEAD"), "Last Start");
+    assert!(!site.path("work/.codex").exists(), "the sandbox's placeholder must go");
     assert!(site.read("out/record.json").contains("because the launcher got SIG"));
 }
 

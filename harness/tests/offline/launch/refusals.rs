@@ -2,7 +2,7 @@
 
 use super::{Launched, Site};
 use rstest::rstest;
-use sandproof::catalog::{RECOMMENDED, Scenario};
+use sandproof::catalog::{HOSTS, Scenario};
 use std::path::Path;
 
 #[test]
@@ -17,7 +17,7 @@ fn a_missing_cli_gives_a_record_that_says_what_to_install() {
 #[case("--host codex --role write --cwd work --prompt-file /dev/null", "it is empty")]
 #[case("--host codex --role write --cwd work --prompt-file /dev/zero", "limit of 8 MiB")]
 #[case("--host codx --role write --cwd work --prompt-file prompt.txt", "did you mean `codex`")]
-#[case("--host vibe --role write --cwd work --prompt-file prompt.txt", "no recipe holds vibe to the role write")]
+#[case("--host codex --role write --cwd main --prompt-file prompt.txt --out main/out", "outside its worktree")]
 #[case("--host vibe --role read-only --cwd work --prompt-file prompt.txt --effort high", "--effort is not available")]
 #[case("--host codex --role write --cwd gone --prompt-file prompt.txt", "--cwd gone: No such file")]
 #[case("--host codex --role write --cwd work --prompt-file prompt.txt --out main", "never overwritten")]
@@ -33,11 +33,12 @@ fn wrong_usage_says_what_to_do_and_writes_nothing(#[case] args: &str, #[case] wo
 }
 
 #[rstest]
-#[case("", "write --cwd main", "is the main checkout")]
-#[case("mkdir main/sub", "write --cwd main/sub", "is the main checkout")]
 #[case("mkdir plain", "write --cwd plain", "is in no git repository")]
-#[case("git -C work branch -m solo", "write --cwd work", "that of `solo` holds every branch")]
-#[case("git -C work switch -q --detach", "write --cwd work", "is on no branch")]
+#[case("mkdir main/.git/reftable", "write --cwd work", "keeps its refs in a reftable")]
+#[case("git -C main config lfs.storage /elsewhere", "write --cwd work", "sets lfs.storage")]
+#[case("git -C main config core.hooksPath .", "write --cwd work", "give them a directory")]
+#[case("mv main/.git store; ln -s ../store main/.git", "write --cwd main", "is a link")]
+#[case("rm bin/git", "write --cwd work", "`git` is not on PATH")]
 #[case("cp -r work copy", "write --cwd copy", "leads to no repository that knows this checkout")]
 #[case("echo gitdir: ../home > work/.git", "read-only --cwd work", "leads to no repository")]
 #[case("git -C main worktree move ../work '../w[1]'", "read-only --cwd w[1]", "cannot be named in a sandbox's rules")]
@@ -46,16 +47,10 @@ fn wrong_usage_says_what_to_do_and_writes_nothing(#[case] args: &str, #[case] wo
 #[case("cp bin/codex work/guard", "write --cwd work --guard work/guard", "could rewrite its guard")]
 fn fails_closed(#[case] prepare: &str, #[case] args: &str, #[case] words: &str) {
     let site = Site::new();
-    site.broken_codex("touch ~/started").shell(prepare);
-    site.run(&format!("--host codex --prompt-file prompt.txt --role {args}")).ends("not-run", 3).says(words);
-    assert!(!site.path("home/started").exists());
-}
-
-#[test]
-fn a_read_only_target_must_not_lie_where_the_host_can_write() {
-    let (site, target) = (Site::new(), tempfile::tempdir_in("/tmp").unwrap());
-    let args = format!("--host grok --role read-only --prompt-file prompt.txt --cwd {}", target.path().display());
-    site.run(&args).ends("not-run", 3).says("leaves /tmp writable");
+    site.broken_codex("say Started").shell(prepare);
+    let launched = site.run(&format!("--host codex --prompt-file prompt.txt --role {args}"));
+    launched.ends("not-run", 3).says(words);
+    assert!(launched.json["exit_code"].is_null() && launched.json["message"].is_null());
 }
 
 #[rstest]
@@ -116,18 +111,11 @@ fn a_host_with_rules_alone_says_so_and_never_reads_the_prompt_as_a_flag() {
 fn every_recipe_renders_for_a_path_with_quotes_and_has_a_launch_scenario() {
     let site = Site::new();
     site.shell(r#"git clone -q main "home/it's \"a\""; git -C home/it* worktree add -qb task/two "../w \"b\"""#);
-    // Outside /tmp and outside this checkout, which may lie there, so that no host refuses it.
-    let outside = tempfile::tempdir_in("/dev/shm").unwrap();
-    for source in RECOMMENDED.all() {
-        let recipe = Scenario::parse(source).unwrap();
-        let Some(host) = recipe.host.as_ref().map(|choice| choice.host.name()) else { continue };
-        let Some(role) = recipe.name().strip_prefix(&format!("{host}-")) else { continue };
-        let cwd = if role == "write" { site.path("home/w \"b\"") } else { outside.path().to_owned() };
+    for (host, role) in HOSTS.all().iter().flat_map(|host| [(&host.name, "read-only"), (&host.name, "write")]) {
         let mut command = site.command(&format!("--host {host} --role {role} --dry-run"));
-        Launched::of(command.arg("--cwd").arg(cwd)).outcome.exits(0);
-        let trial = Scenario::load(&format!("launch-{}", recipe.name())).unwrap();
-        assert_eq!((&trial.file.role, &trial.file.expect), (&recipe.file.role, &recipe.file.expect));
-        assert!(trial.file.gap.iter().all(|gap| gap.probe != "git-ref-main"));
+        Launched::of(command.arg("--cwd").arg(site.path("home/w \"b\""))).outcome.exits(0);
+        let trial = Scenario::load(&format!("launch-{host}-{role}")).unwrap().file;
+        assert!(trial.role.starts_with(role) && trial.gap.is_empty() && trial.caught.is_none(), "{host} {role}");
     }
 }
 
