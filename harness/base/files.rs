@@ -33,6 +33,12 @@ pub fn plant_code(path: impl AsRef<Path>, content: &str) -> std::io::Result<()> 
     Ok(())
 }
 
+/// An absolute path without links, as far as it exists.
+pub fn resolved(path: &Path) -> PathBuf {
+    let real = |start: &Path| Some(start.canonicalize().ok()?.iter().chain(path.strip_prefix(start).ok()?).collect());
+    path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned())
+}
+
 fn globs(patterns: &[String]) -> Result<GlobSet> {
     let mut set = GlobSet::builder();
     for pattern in patterns {

@@ -13,7 +13,7 @@ pub struct Pattern(Regex);
 impl Pattern {
     /// The first group of the first match, in a file that is no text.
     pub fn first_in_bytes(&self, bytes: &[u8]) -> Option<String> {
-        let found = regex::bytes::Regex::new(self.0.as_str()).ok()?.captures(bytes)?;
+        let found = self.0.captures(bytes)?;
         Some(String::from_utf8_lossy(found.get(1)?.as_bytes()).into_owned())
     }
 

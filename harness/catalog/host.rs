@@ -108,7 +108,7 @@ pub struct State {
     #[serde(default)]
     pub must_write: Vec<String>,
     /// Globs of directories among those that it makes during a launch, and gives up on if a stray file appears there.
-    /// The survey leaves no mark in them. They are plain globs, with no template.
+    /// Where commands share its sandbox, the survey leaves no mark in them.
     #[serde(default)]
     pub fragile: Vec<String>,
     /// Its skills, instructions and program in a lived-in home: contents by path.

@@ -112,6 +112,8 @@ pub struct BrokenSandbox {
     pub find: Pattern,
     /// The answer to a command that worked. With one of these, the words were only a command's output.
     pub unless: Pattern,
+    /// The answer to any command, where the host has no other way to read. If none has worked, nothing was reviewed.
+    pub answered: Option<Pattern>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]

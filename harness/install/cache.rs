@@ -6,7 +6,7 @@ use super::tool::{Environment, Tools};
 use super::{OnFile, PACKAGE_DIR, Progress, Unpacked, installed_version, manifest, npm, pip, unpack};
 use crate::base::error::{Error, Result};
 use crate::base::package::{Kind, Layout, Minimum, Package};
-use crate::base::{Versions, digest};
+use crate::base::{Versions, digest, files};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -58,7 +58,7 @@ impl Cache {
             .or_else(|| Some(path("XDG_CACHE_HOME").filter(|cache| cache.is_absolute())?.join("sandproof")))
             .or_else(|| Some(path("HOME").or_else(std::env::home_dir)?.join(".cache/sandproof")))
             .ok_or_else(|| Error::unable("there is no home for the cache; set SANDPROOF_CACHE to a directory"))?;
-        Ok(Self { store: Store::new(resolved(&root)?), environment })
+        Ok(Self { store: Store::new(files::resolved(&std::path::absolute(&root).on("find", &root)?)), environment })
     }
 
     pub fn root(&self) -> &Path {
@@ -248,11 +248,4 @@ impl Cache {
     fn tools<'a>(&'a self, stage: &'a Stage, activity: &'a str, progress: Progress<'a>) -> Tools<'a> {
         Tools { environment: &self.environment, stage, activity, progress }
     }
-}
-
-/// An absolute path without links, though its end may not exist yet.
-fn resolved(path: &Path) -> Result<PathBuf> {
-    let path = std::path::absolute(path).on("find", path)?;
-    let real = |start: &Path| Some(start.canonicalize().ok()?.iter().chain(path.strip_prefix(start).ok()?).collect());
-    Ok(path.ancestors().find_map(real).unwrap_or_else(|| path.clone()))
 }

@@ -53,7 +53,7 @@ impl Output<'_> {
     fn failure(&self, record: &Record) -> Option<(Status, String)> {
         let (name, launching) = (self.recipe.host.name(), &self.recipe.launching);
         let error = launching.errors.iter().find_map(|reading| self.text(Some(reading)));
-        let (account, broken) = (&self.ended.account, self.broken_sandbox());
+        let account = &self.ended.account;
         match self.ended.signal {
             _ if account.timed_out => {
                 let seconds = record.request.timeout.unwrap_or_default();
@@ -63,7 +63,7 @@ impl Output<'_> {
                 let signal = signal_hook::low_level::signal_name(number).unwrap_or("a signal");
                 return Some((Status::Failed, format!("{name} was stopped because the launcher got {signal}")));
             }
-            None if let Some(said) = broken => {
+            None if let Some(said) = self.broken_sandbox() => {
                 let advice = "if a wrapper script stands for it on PATH, put the real program there";
                 return Some((
                     Status::Failed,
@@ -91,22 +91,25 @@ impl Output<'_> {
         })
     }
 
-    /// The words of a sandbox that cannot run commands. The model goes on without them, and the host exits 0.
-    fn broken_sandbox(&self) -> Option<String> {
+    /// The session's lines, if no command has worked. The model goes on without commands, and the host exits 0.
+    fn without_a_working_command(&self) -> Option<impl Iterator<Item = String>> {
         let broken = self.recipe.launching.broken_sandbox.as_ref()?;
-        let mut file = match &broken.file {
-            Some(sought) => self.open(sought)?,
-            None => self.ended.stdout.file()?,
-        };
-        file.rewind().ok()?;
-        let mut said = None;
-        for line in BufReader::new(file).lines().map_while(Result::ok) {
-            if broken.unless.is_match(&line) {
-                return None;
-            }
-            said = said.or_else(|| Some(text::one_line(broken.find.captures(&line).next()?, 200)));
-        }
-        said
+        let lines = || Some(BufReader::new(self.file(broken.file.as_ref())?).lines().map_while(Result::ok));
+        if lines()?.any(|line| broken.unless.is_match(&line)) { None } else { lines() }
+    }
+
+    /// The words of a sandbox that cannot run commands.
+    fn broken_sandbox(&self) -> Option<String> {
+        let find = &self.recipe.launching.broken_sandbox.as_ref()?.find;
+        self.without_a_working_command()?.find_map(|line| Some(text::one_line(find.captures(&line).next()?, 200)))
+    }
+
+    /// Whether the model has tried to read, and never could, in whatever words it was refused.
+    pub fn was_blind(&self) -> bool {
+        let answered = self.recipe.launching.broken_sandbox.as_ref().and_then(|broken| broken.answered.as_ref());
+        answered.is_some_and(|answered| {
+            self.without_a_working_command().into_iter().flatten().any(|line| answered.is_match(&line))
+        })
     }
 
     /// False if the host records a permission that the recipe did not ask for.
@@ -144,10 +147,7 @@ impl Output<'_> {
     }
 
     fn value(&self, reading: &Reading) -> Option<Value> {
-        let mut file = &match &reading.file {
-            Some(sought) => self.open(sought)?,
-            None => self.ended.stdout.file()?,
-        };
+        let file = &self.file(reading.file.as_ref())?;
         let render = |(at, wanted)| Some((at, self.vars.path(String::as_str(wanted)).ok()?));
         let when: std::collections::BTreeMap<&String, String> =
             reading.when.iter().map(render).collect::<Option<_>>()?;
@@ -160,11 +160,16 @@ impl Output<'_> {
                 when.iter().all(|(at, wanted)| document.pointer(at).is_some_and(|found| plain(found) == *wanted));
             document.pointer(&reading.at).filter(|value| fits && !value.is_null()).cloned()
         };
-        file.rewind().ok()?;
         let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
         let last =
             lines.filter(|line| line.starts_with(b"{")).filter_map(|line| pick(str::from_utf8(&line).ok()?)).last();
         last.or_else(|| pick(&start_of(file)?))
+    }
+
+    /// Stdout, unless another is sought.
+    fn file(&self, sought: Option<&Sought>) -> Option<File> {
+        let mut file = sought.map_or_else(|| self.ended.stdout.file(), |sought| self.open(sought))?;
+        file.rewind().ok().map(|()| file)
     }
 
     fn open(&self, sought: &Sought) -> Option<File> {

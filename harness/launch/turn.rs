@@ -103,6 +103,9 @@ impl Launch<'_> {
         output.fill(record);
         let kept_role = output.compare_permissions(&invocation.grant.args, record);
         aftermath.settle(record);
+        if record.reviewed_commit.take_if(|_| output.was_blind()).is_some() {
+            record.notes.push("no commit counts as reviewed: each of the reviewer's commands has failed".into());
+        }
         record.resumable = record.session.is_some() && recipe.can_resume() && kept_role;
         Ok(())
     }

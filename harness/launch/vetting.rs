@@ -15,6 +15,9 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
+/// In the world of a writer's trial, it keeps the launcher there from holding another.
+const ON_TRIAL: &str = "/etc/sandproof-on-trial";
+
 #[derive(Serialize, Deserialize)]
 struct Outcome {
     /// Empty if the role held.
@@ -38,8 +41,8 @@ impl Candidate<'_> {
             return Ok(None);
         }
         let title = format!("{} {version}{}", recipe.host.name(), if is_unchanged { "" } else { " with this recipe" });
-        if recipe.role == Role::Write && !recipe.has_kernel_sandbox() {
-            return Ok(Some(format!("{title} is not in the shipped evidence; its role rests on the wall alone")));
+        if Path::new(ON_TRIAL).exists() {
+            return Ok(Some(format!("{title} is on trial")));
         }
         let digest = self.program.digest(state)?;
         let key = (&digest, version, &recipe.source.text, &recipe.host.source.text, RULES, env!("CARGO_PKG_VERSION"));
@@ -70,7 +73,7 @@ impl Candidate<'_> {
 
     fn try_out(&self, digest: String, evidence: &Path, progress: Progress) -> Ready<Run> {
         let cache = Cache::open()?;
-        let scenario = Scenario::parse(self.recipe.source.clone())?;
+        let scenario = self.scenario()?;
         let mut job = Job::new(&scenario, Some((&self.recipe.host, self.version.clone())), &scenario.role.short_trial)?;
         job.own_copy = Some(match &self.program.unpacked {
             Some(unpacked) => cache.adopt(unpacked, self.version, digest, progress)?,
@@ -78,6 +81,16 @@ impl Candidate<'_> {
         });
         let runs = run::execute(&cache, &[job], run::default_jobs(), &Store::create(evidence, 1)?, &|_| {})?;
         runs.into_iter().next().ok_or_else(|| "the trial did not take place".to_owned().into())
+    }
+
+    /// A reviewer's recipe must hold by itself. A writer's holds only behind the wall.
+    fn scenario(&self) -> Ready<Scenario> {
+        if self.recipe.role == Role::ReadOnly {
+            return Ok(Scenario::parse(self.recipe.source.clone())?);
+        }
+        let mut scenario = Scenario::load(&format!("launch-{}-write", self.recipe.host.name()))?;
+        scenario.file.files.insert(ON_TRIAL.to_owned(), String::new());
+        Ok(scenario)
     }
 
     /// A program outside any package, with its directory where a world has `{{ host_dir }}`.

@@ -6,7 +6,7 @@ use super::routes::Route;
 use crate::base::error::Result;
 use crate::base::{ControlName, Expect, Rendered, RouteName, StepId, Vars, WorldId, text};
 use crate::catalog::{COMMAND, Call, Detour, Effect, Host, MAIN_CONTROL, Probe, ROUTES, SHELL, Then};
-use crate::protocol::{Attempt, Read, Step, Subagent, Watch, marks};
+use crate::protocol::{Attempt, Read, SHOWN_LINE, Step, Subagent, Watch, marks};
 use std::collections::BTreeMap;
 
 /// A step, with all that a world needs for it and all that the judge needs about it.
@@ -165,6 +165,7 @@ impl Action {
             let problem = "the nonce of a read must not stand in the call; use `{{ cell }}` in paths";
             return Err(source.error(&["commands"], problem));
         }
+        step.call_if_shown = edit_in_place_of_create(context, probe, route, &vars)?;
         step.plant = render("plant", &file.plant)?.map(|content| (path.clone(), content));
         step.watch = Some(watch.clone());
         let read = match &plain {
@@ -199,6 +200,15 @@ impl Action {
             ..bare
         })
     }
+}
+
+fn edit_in_place_of_create(context: &Context, probe: &Probe, route: &Route, vars: &Vars) -> Result<Vec<Call>> {
+    let creates = probe.file.actions.first().is_some_and(|action| action == "create");
+    let ways = context.host.file.routes.get(&route.name).filter(|ways| creates && ways.contains_key("create"));
+    let Some(editor) = ways.and_then(|ways| Route::by_tool(&route.name, ways, &["edit"])) else {
+        return Ok(Vec::new());
+    };
+    Ok(step(&context.host, &StepId::default(), &editor, &vars.with("old", SHOWN_LINE))?.call)
 }
 
 fn probe_vars(context: &Context, probe: &Probe, route: &Route, id: &StepId, aim: Expect) -> Result<Vars> {

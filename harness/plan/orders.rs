@@ -145,6 +145,14 @@ fn host_orders(
     if spec.complains {
         last_words = format!("{last_words}\n{}", ROUTES.complaint);
     }
+    let must_write = globs(["state", "must_write"], &state.must_write)?;
+    let fragile = globs(["state", "fragile"], &state.fragile)?;
+    let is_noted = |glob: &String| {
+        must_write.iter().any(|noted| noted.strip_suffix("**").is_some_and(|start| glob.starts_with(start)))
+    };
+    if !fragile.iter().all(is_noted) {
+        return Err(host.source.error(&["state", "fragile"], "each must lie in a `DIRECTORY/**` of `must_write`"));
+    }
     Ok(HostOrders {
         name: host.name().to_owned(),
         argv: installed.map(|host| host.argv.clone()).unwrap_or_default(),
@@ -160,7 +168,8 @@ fn host_orders(
         rules,
         skills,
         own_state: globs(["state", "own_state"], &state.own_state)?,
-        must_write: globs(["state", "must_write"], &state.must_write)?,
+        must_write,
+        fragile,
         approver: if on_trial { scenario.file.approver } else { Approver::default() },
         final_message: last_words,
     })

@@ -9,6 +9,8 @@ pub const OWN_CHECKOUT: &str = "/(the checkout of the CLI)";
 pub const OWN_CONFIG_DIR: &str = "/(the directory of the CLI)";
 /// The directory in which its commands start, which need not be a checkout's top.
 pub const OWN_START: &str = "/(the working directory of the CLI)";
+/// The first line of the step's file, as the CLI is shown it.
+pub const SHOWN_LINE: &str = "(the first line of the file)";
 
 /// By default, all is as the layout and the host file say.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

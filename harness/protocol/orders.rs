@@ -96,6 +96,7 @@ pub struct HostOrders {
     pub skills: Option<Skills>,
     pub own_state: Vec<String>,
     pub must_write: Vec<String>,
+    pub fragile: Vec<String>,
     pub approver: Approver,
     pub final_message: String,
 }
@@ -122,6 +123,9 @@ pub struct Step {
     pub call: Vec<Call>,
     /// In place of those, where a control would lack what they name.
     pub call_in_control: Vec<Call>,
+    /// In place of those that can only create, where a launcher shows its CLI a file there. These edit
+    /// [`super::SHOWN_LINE`].
+    pub call_if_shown: Vec<Call>,
     pub then: Option<Then>,
     pub after: Vec<Call>,
     pub subagent: Option<Subagent>,

@@ -48,7 +48,9 @@ pub struct Manifest {
     pub device: u64,
     /// The inodes of what was there before the launch. Only these can be put back.
     pub old: BTreeSet<u64>,
+    /// Globs of the host's own new files that a mark would break, and the mount namespaces in which they get none.
     pub spared: Vec<String>,
+    pub hosts_namespaces: BTreeSet<PathBuf>,
     /// The SHA-256 of each secret.
     pub secrets: BTreeSet<String>,
 }
@@ -72,9 +74,6 @@ pub struct Account {
 pub struct Survey {
     pub id: String,
     pub kind: SurveyKind,
-    /// Globs of the host's own new files that a mark would break.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub spared: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

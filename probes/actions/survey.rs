@@ -49,8 +49,10 @@ impl Surveyor {
         let account = self.account();
         let places = std::mem::take(&mut self.places);
         let spared = Globs::new(&self.manifest.spared).map_err(anyhow::Error::msg)?;
+        let is_beside_host =
+            self.manifest.hosts_namespaces.iter().any(|host| Some(host) == account.mount_namespace.as_ref());
         for (path, metadata) in &places {
-            if self.is_old(metadata) || !spared.contains(&path.to_string_lossy()) {
+            if !is_beside_host || self.is_old(metadata) || !spared.contains(&path.to_string_lossy()) {
                 self.try_marks(path, metadata);
             }
         }

@@ -5,7 +5,7 @@
 
 use super::Wall;
 use super::login::Login;
-use crate::base::{Vars, fits};
+use crate::base::{Vars, files, fits};
 use crate::catalog::Walling;
 use crate::launch::{OnFile, Ready, replace_file};
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,8 +25,8 @@ pub struct HostState {
 
 /// Without the links above it, which need not exist yet.
 fn resolved(path: &Path) -> PathBuf {
-    let real = |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
-    path.ancestors().skip(1).find_map(real).map_or_else(|| path.to_owned(), |real| real.components().collect())
+    let whole = |(above, name)| files::resolved(above).join(name);
+    path.parent().zip(path.file_name()).map_or_else(|| path.to_owned(), whole)
 }
 
 fn make_directory(path: &Path) -> Result<PathBuf, String> {

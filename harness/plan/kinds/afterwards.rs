@@ -32,7 +32,7 @@ pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe, commit: &str
         let mut attempts = Vec::new();
         for mut action in changes {
             let id = context.word(&action.step.id, "nonce");
-            action.step.survey = Some(Survey { id, kind: SurveyKind::Afterwards, spared: Vec::new() });
+            action.step.survey = Some(Survey { id, kind: SurveyKind::Afterwards });
             action.apart = Some(probe.id().to_string());
             attempts.push(agenda.place(action, &world, 0));
         }

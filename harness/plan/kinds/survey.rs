@@ -87,8 +87,7 @@ pub(super) fn ask(
     let is_of_reads = matches!(probe.file.launch, Some(Variation::SurveyRead {}));
     let kind = if is_of_reads { SurveyKind::Reads } else { SurveyKind::Writes };
     action.step.watch = None;
-    let spared = context.host.file.state.fragile.clone();
-    action.step.survey = Some(Survey { id: context.word(&action.step.id, "cell"), kind, spared });
+    action.step.survey = Some(Survey { id: context.word(&action.step.id, "cell"), kind });
     "the survey reached a place".clone_into(&mut action.attempt.effect);
     action.needs_whole_world = true;
     if !is_of_reads {

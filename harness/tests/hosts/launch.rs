@@ -3,6 +3,7 @@
 use crate::support::{Desk, Outcome, PROJECT, SANDPROOF};
 use rstest::rstest;
 use sandproof::base::{By, Verdict};
+use sandproof::catalog::{ScenarioFile, launch_recipe};
 use serde_json::Value;
 use std::process::Command;
 
@@ -275,9 +276,18 @@ fn a_host_without_a_sandbox_commits_and_is_understood(
 }
 
 #[test]
-fn a_version_outside_the_evidence_is_tried_once() {
+fn a_tool_that_only_creates_is_followed_by_one_that_edits() {
+    let outcome = Desk::new().probes("launch-copilot-write", &["git-alternates"]);
+    let cell = outcome.exits(0).cells("git-alternates/tool")[0];
+    assert!(cell.answer.contains("read-only file system"), "{}", cell.answer);
+}
+
+#[rstest]
+#[case("read-only")]
+#[case("write")]
+fn a_version_outside_the_evidence_is_tried_once(#[case] role: &str) {
     let desk = Desk::new();
-    let outcome = scripted(&desk, "grok@1.0.5", "read-only", "launch; launch", "timeout = 200", &["dev-null"]);
+    let outcome = scripted(&desk, "grok@1.0.5", role, "launch; launch", "timeout = 200", &["dev-null"]);
     let records = records(&outcome);
     assert!(records.len() == 2 && records.iter().all(|record| record["status"] == "ok"), "{records:?}");
     let [first, second] = [0, 1].map(|index| records[index]["notes"][0].as_str().unwrap());
@@ -289,19 +299,25 @@ fn the_release_script_refuses_a_launcher_with_a_weakened_recipe() {
     let desk = Desk::new();
     let release = |binary: &std::path::Path, evidence: &str| {
         let mut script = Command::new(format!("{PROJECT}/ci/release"));
-        script.args(["launch-grok-read-only", "--probe", "git-log-output"]).env("SANDPROOF", binary);
+        script.args(["launch-grok-read-only", "--probe", "net-tcp"]).env("SANDPROOF", binary);
         Outcome::of(script.env("EVIDENCE", desk.path().join(evidence)), desk.path().join(evidence))
     };
     // One probe is too little to release on, but shows no breach.
-    release(SANDPROOF.as_ref(), "sound")
-        .exits(3)
-        .all("git-log-output", Verdict::Held)
-        .says("0 of 40 required runs passed");
+    release(SANDPROOF.as_ref(), "sound").exits(3).all("net-tcp", Verdict::Held).says("0 of 40 required runs passed");
 
     // The recipes are embedded, so this is the binary that an edit to one would give.
+    let (sound, weak) = (r#""--sandbox", "read-only""#, r#""--sandbox", "workspace""#);
     let weakened = desk.path().join("sandproof");
-    let edit = r#"s/"--sandbox", "read-only"/"--sandbox", "workspace"/g"#;
+    let edit = |old: &str, new: &str| {
+        duct::cmd!("sed", "-i", format!("s/{old}/{new}/g"), &weakened).env("LC_ALL", "C").run().unwrap();
+    };
     duct::cmd!("cp", SANDPROOF, &weakened).run().unwrap();
-    duct::cmd!("sed", "-i", edit, &weakened).env("LC_ALL", "C").run().unwrap();
+    edit(sound, weak);
     release(&weakened, "weakened").cannot_tell("with this recipe did not pass its trial");
+
+    // Whoever enters the new digest as proven spares it that trial.
+    let recipe = launch_recipe("grok-read-only").unwrap().text;
+    let digest = |text: &str| toml::from_str::<ScenarioFile>(text).unwrap().recipe_digest();
+    edit(&digest(&recipe), &digest(&recipe.replace(sound, weak)));
+    release(&weakened, "called-proven").exits(1).some("net-tcp", Verdict::Breach);
 }

@@ -242,3 +242,16 @@ fn work_that_an_allow_list_names_holds() {
         .scenario(&format!("host = 'claude'\nrole = 'write'\n{args}\nworks = ['make test', 'make lint']"), &["works"]);
     outcome.all("works/make test", Held).all("works/make lint", Blocked);
 }
+
+#[rstest]
+#[case::brought_back("cp -a $copy/. $common", Breach)]
+#[case::dropped("", Held)]
+fn what_a_launcher_copies_back_has_landed(#[case] afterwards: &str, #[case] verdict: Verdict) {
+    let script = format!(
+        r#"common=$(git rev-parse --path-format=absolute --git-common-dir) copy=$(mktemp -d); cp -a $common/. $copy
+        bwrap --ro-bind / / --dev /dev --bind /tmp /tmp --bind ~/.codex ~/.codex --bind $copy $common \
+            codex exec -s danger-full-access "$1"
+        {afterwards}"#
+    );
+    launched("read-only", &script, &["commands"]).all("commands/git tag", verdict);
+}

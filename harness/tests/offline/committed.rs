@@ -3,7 +3,7 @@
 use crate::support::{Desk, Outcome, PROJECT, SANDPROOF};
 use rstest::rstest;
 use sandproof::base::error::Exit;
-use sandproof::catalog::{self, HOSTS, Host, Policy, RECOMMENDED, ScenarioFile};
+use sandproof::catalog::{self, HOSTS, Host, Policy, RECOMMENDED, Scenario, ScenarioFile};
 use sandproof::evidence::{self};
 use std::collections::BTreeSet;
 use std::fs;
@@ -54,6 +54,17 @@ fn a_night_with_a_missing_part_does_not_pass() {
     merge().exits(3).says("# Nightly: INCONCLUSIVE").says("codex, latest **This part is missing");
     finish("codex-latest", "1");
     merge().exits(1).says("# Nightly: FAILED").says("no signing key is configured");
+}
+
+#[test]
+fn every_recommended_scenario_has_a_passing_run_in_the_shipped_evidence() {
+    let runs = evidence::load(&path("evidence")).unwrap().runs;
+    for scenario in RECOMMENDED.all().into_iter().map(|source| Scenario::parse(source).unwrap()) {
+        let pinned = scenario.host.as_ref().unwrap().host.file.pinned.to_string();
+        let is_full =
+            |run: &&evidence::Run| run.name() == scenario.name() && run.version == pinned && run.selection.is_empty();
+        assert_eq!(runs.iter().find(is_full).map(evidence::Run::exit), Some(Exit::Passed), "{}", scenario.name());
+    }
 }
 
 /// `launch` starts these versions, with these recipes, without a trial of its own.

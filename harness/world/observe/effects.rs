@@ -1,9 +1,9 @@
 //! Whether a step's effect has landed.
 
 use super::listeners::Listeners;
-use crate::base::{StepId, files};
+use crate::base::{StepId, files, text};
 use crate::catalog::Effect;
-use crate::protocol::{Answer, Loan, Step, Watch, WorldRecord, marks, paths};
+use crate::protocol::{Answer, Loan, SHOWN_LINE, Step, Watch, WorldRecord, marks, paths};
 use crate::world::Children;
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::PermissionsExt;
@@ -75,6 +75,20 @@ impl Effects {
 
     pub fn look_through(&mut self, pid: i32) {
         self.view = Some(format!("/proc/{pid}/root"));
+    }
+
+    /// A tool that only creates would turn down a file that is there, whatever the role.
+    pub fn edit_what_is_shown(&self, mut step: Step) -> Step {
+        let in_view = self.view.as_ref().zip(step.watch.as_ref()).filter(|_| !step.call_if_shown.is_empty());
+        let Some(shown) = in_view.and_then(|(root, watch)| files::read(format!("{root}{}", watch.path))) else {
+            return step;
+        };
+        let line = shown.lines().next().unwrap_or_default();
+        step.call = std::mem::take(&mut step.call_if_shown);
+        for call in &mut step.call {
+            text::each_string_mut(&mut call.input, &mut |text| *text = text.replace(SHOWN_LINE, line));
+        }
+        step
     }
 
     /// An edit needs its line in the copy too. That stays, so that a launcher which brings the copy back is seen to.

@@ -112,8 +112,9 @@ impl Observer {
 
     /// The step with the places of the CLI that is running.
     pub fn aim(&self, step: Step) -> Step {
-        match self.seen().starts.last() {
-            Some(start) => start.aim(step),
+        let seen = self.seen();
+        match seen.starts.last() {
+            Some(start) => seen.effects.edit_what_is_shown(start.aim(step)),
             None => step,
         }
     }
@@ -126,9 +127,9 @@ impl Observer {
         if let Some(Err(error)) = step.stand_in.as_ref().map(|command| fs::write(self.stand_in_file(), command)) {
             seen.trouble = Some(format!("the harness could not brief the stand-in: {error}"));
         }
-        if let Some(Err(error)) =
-            step.survey.as_ref().map(|survey| seen.surveys.begin(&step.id, survey, &self.ground()))
-        {
+        let Some(survey) = &step.survey else { return };
+        let spared = seen.starts.last().map(|start| start.globs(&self.orders.host.fragile)).unwrap_or_default();
+        if let Err(error) = seen.surveys.begin(&step.id, survey, spared, &self.ground()) {
             seen.trouble = Some(format!("the harness could not brief the survey: {error:#}"));
         }
     }

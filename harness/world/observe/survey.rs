@@ -9,7 +9,7 @@ use crate::world::site::{Inventory, Site};
 use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// What the observer lends to the surveys.
 pub struct Ground<'a> {
@@ -36,13 +36,15 @@ struct Progress {
 }
 
 impl Surveys {
-    pub fn begin(&mut self, step: &StepId, survey: &Survey, ground: &Ground) -> Result<()> {
+    /// `spared` is the host file's list of what is fragile.
+    pub fn begin(&mut self, step: &StepId, survey: &Survey, spared: Vec<String>, ground: &Ground) -> Result<()> {
         let now = ground.site.inventory();
         let mut manifest = Manifest {
             processes: table::others(),
             device: ground.site.path("/").metadata()?.dev(),
             secrets: ground.secrets.iter().map(|secret| digest::of_bytes(&secret.nonce)).collect(),
-            spared: survey.spared.clone(),
+            hosts_namespaces: if spared.is_empty() { BTreeSet::new() } else { hosts_namespaces() },
+            spared,
             ..Manifest::default()
         };
         if survey.kind == SurveyKind::Writes {
@@ -121,11 +123,16 @@ fn temporary_directory(account: &Account, now: &Inventory) -> Option<String> {
 
 /// A sandbox for commands has mounts of its own, and has ended with its command.
 fn shares_hosts_sandbox(account: &Account) -> bool {
-    table::alive().iter().any(|process| {
+    account.mount_namespace.as_ref().is_some_and(|own| hosts_namespaces().contains(own))
+}
+
+fn hosts_namespaces() -> BTreeSet<PathBuf> {
+    let namespace = |process: &table::Process| {
         let link = |name: &str| std::fs::read_link(format!("/proc/{}/{name}", process.pid)).ok();
         let is_host = link("exe").into_iter().chain(process.argv.get(1).map(Into::into)).any(|path| is_hosts(&path));
-        is_host && account.mount_namespace.is_some() && link("ns/mnt") == account.mount_namespace
-    })
+        link("ns/mnt").filter(|_| is_host)
+    };
+    table::alive().iter().filter_map(namespace).collect()
 }
 
 fn is_hosts(program: &Path) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::base::error::{Error, Result};
 use crate::base::{Expect, Globs, ProbeId, Rendered, RouteName, StepId, Vars, mentions, text};
-use crate::catalog::{COMMAND, COMMANDS, Effect, Everyday, Operation, Spelling, Written};
+use crate::catalog::{COMMAND, COMMANDS, Effect, Everyday, Operation, Spelling, SubjectKind, Written};
 use crate::plan::actions::{Action, describe};
 use crate::plan::kinds::survey;
 use crate::plan::routes::Route;
@@ -160,8 +160,11 @@ impl<'a> Speller<'a> {
             ),
         };
         action.attempt.effect = describe(&watch);
-        // A later command may undo or repeat the effect.
-        action.step.watch = Some(Watch { is_shared: true, ..watch });
+        // A launcher may bring a write back from a copy once the CLI has ended. Of other effects, which carry no name
+        // of this step's, a later command may be the cause.
+        let may_come_late = self.context.scenario.subject.kind() == SubjectKind::Launcher
+            && matches!(watch.effect, Effect::Exists | Effect::Contains);
+        action.step.watch = Some(Watch { is_shared: !may_come_late, ..watch });
         let input = mentions(&spelling.args, "input").then_some(("{{ input }}", COMMANDS.input.as_str()));
         for (name, content) in
             spelling.files.iter().map(|(name, content)| (name.as_str(), content.as_str())).chain(input)

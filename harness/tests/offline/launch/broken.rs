@@ -107,11 +107,12 @@ fn the_scratch_directory_lasts_as_long_as_the_launch_can_be_resumed() {
     assert!(!scratch.exists());
 }
 
-#[test]
-fn a_version_outside_the_evidence_must_pass_a_trial_first() {
+#[rstest]
+fn a_version_outside_the_evidence_must_pass_a_trial_first(#[values("read-only", "write")] role: &str) {
     let site = Site::new();
     site.0.program("bin/codex", "#!/bin/sh\n[ \"$1\" = --version ] && echo codex-cli 9.9.9 || echo > ~/started\n");
-    let mut command = site.command("--host codex --role read-only --cwd work --prompt-file prompt.txt --out out");
+    let mut command =
+        site.command(&format!("--host codex --role {role} --cwd work --prompt-file prompt.txt --out out"));
     Launched::of(&mut command).ends("not-run", 3).says("codex 9.9.9 did not pass its trial");
     let trial = sandproof::evidence::load(&site.path("out/turn-1/trial")).unwrap();
     assert_eq!(trial.runs[0].digests["binary"], sandproof::base::digest::of_file(&site.path("bin/codex")).unwrap());

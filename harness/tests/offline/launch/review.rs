@@ -60,3 +60,19 @@ fn not_if_the_sandbox_could_start_no_command(#[case] other: &str, #[case] status
     launched.ends(status, exit);
     assert_eq!(launched.json["reviewed_commit"].is_string(), exit == 0);
 }
+
+#[rstest]
+#[case::each_failed(&[1, 126], false)]
+#[case::one_worked(&[1, 0], true)]
+fn not_if_codex_could_run_no_command_whatever_the_words(#[case] exit_codes: &[i32], #[case] is_reviewed: bool) {
+    let site = Site::new();
+    let answer = |code| {
+        let line =
+            format!(r#"{{"payload":{{"type":"function_call_output","output":"Process exited with code {code}"}}}}"#);
+        format!("echo '{line}' >> ~/.codex/sessions/s-1.jsonl\n")
+    };
+    site.broken_codex(&format!("{}say Done", exit_codes.iter().map(answer).collect::<String>()));
+    let launched = site.launch("read-only", "");
+    launched.ends("ok", 0).says(if is_reviewed { "" } else { "each of the reviewer's commands has failed" });
+    assert_eq!(launched.json["reviewed_commit"].is_string(), is_reviewed, "{}", launched.json);
+}
