@@ -7,10 +7,10 @@ use crate::base::error::Exit;
 use crate::base::{digest, files, text};
 use crate::catalog::Scenario;
 use crate::evidence::{Run, Store};
-use crate::install::{Cache, Installed, PACKAGE_DIR};
+use crate::install::{Cache, Installed, PACKAGE_DIR, RUNTIME_DIR};
 use crate::protocol::RULES;
-use crate::protocol::paths;
 use crate::run::{self, Job};
+use crate::world::drive::shim::{self, Behind};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -93,22 +93,25 @@ impl Candidate<'_> {
         Ok(scenario)
     }
 
-    /// A program outside any package, with its directory where a world has `{{ host_dir }}`.
+    /// A program outside any package, with its directory where a world has the package.
     fn standalone(&self, digest: String) -> Installed {
         let Program { file, host_dir, .. } = self.program;
-        let (place, program) = match file.strip_prefix(host_dir) {
-            Ok(inner) if file != host_dir => (PathBuf::from(paths::HOST_DIR), Path::new(paths::HOST_DIR).join(inner)),
-            _ => [(); 2].map(|()| Path::new(PACKAGE_DIR).join(self.recipe.host.name())).into(),
+        let (mounts, Behind { argv, env, path }) = match shim::behind(file) {
+            Some(host) => {
+                let shown = [PACKAGE_DIR, RUNTIME_DIR].map(PathBuf::from).into_iter().filter(|place| place.exists());
+                (shown.map(|place| (place.clone(), place)).collect(), host)
+            }
+            None => {
+                let package = Path::new(PACKAGE_DIR);
+                let (place, program) = match file.strip_prefix(host_dir) {
+                    Ok(inner) if file != host_dir => (package.to_owned(), package.join(inner)),
+                    _ => [(); 2].map(|()| package.join(self.recipe.host.name())).into(),
+                };
+                let argv = vec![program.display().to_string()];
+                (vec![(host_dir.clone(), place)], Behind { argv, env: Default::default(), path: Vec::new() })
+            }
         };
-        Installed {
-            version: self.version.clone(),
-            digest,
-            mounts: vec![(host_dir.clone(), place)],
-            argv: vec![program.display().to_string()],
-            env: Default::default(),
-            path: Vec::new(),
-            notes: Vec::new(),
-        }
+        Installed { version: self.version.clone(), digest, mounts, argv, env, path, notes: Vec::new() }
     }
 }
 

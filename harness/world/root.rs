@@ -213,14 +213,15 @@ fn apply_patches(orders: &Orders) -> Result<()> {
             .or_default()
             .push((path.strip_prefix(directory)?.to_owned(), is_shim));
     }
+    let script = shim::script(&orders.host)?;
     for (index, (directory, patches)) in by_directory.into_iter().enumerate() {
-        patch(&directory, &patches, index)
+        patch(&directory, &patches, &script, index)
             .with_context(|| format!("lay a shim or a gap over {}", directory.display()))?;
     }
     Ok(())
 }
 
-fn patch(directory: &Path, patches: &[(PathBuf, bool)], index: usize) -> Result<()> {
+fn patch(directory: &Path, patches: &[(PathBuf, bool)], shim_script: &str, index: usize) -> Result<()> {
     let read_only = nix::sys::statvfs::statvfs(directory)?.flags().contains(nix::sys::statvfs::FsFlags::ST_RDONLY);
     let layer = if read_only { PathBuf::from(format!("/opt/.layers/{index}")) } else { directory.to_owned() };
     fs::create_dir_all(&layer)?;
@@ -228,7 +229,7 @@ fn patch(directory: &Path, patches: &[(PathBuf, bool)], index: usize) -> Result<
         let path = layer.join(name);
         let _ = fs::remove_file(&path);
         if *is_shim {
-            plant_program(&path, shim::script())?;
+            plant_program(&path, shim_script)?;
         } else if read_only {
             // To an overlay, the device 0:0 means "no such file".
             mknod(&path, SFlag::S_IFCHR, Mode::empty(), 0)?;

@@ -294,19 +294,32 @@ fn a_version_outside_the_evidence_is_tried_once(#[case] role: &str) {
     assert!(first.contains("passed a short trial") && first == second, "{records:?}");
 }
 
+/// As one in `/usr/local/bin` is. It has no key here, so only its trial gets as far as the script.
+#[test]
+fn a_writer_in_a_directory_of_its_own_passes_its_trial() {
+    let script = "mkdir -p ~/own/bin; touch ~/own/grok-package.json; cp /opt/host/package/bin/grok ~/own/bin
+        unset XAI_API_KEY; PATH=~/own/bin:$PATH launch";
+    let desk = Desk::new();
+    let record = &records(&scripted(&desk, "grok@1.0.5", "write", script, "timeout = 200", &["dev-null"]))[0];
+    assert!(record["notes"].to_string().contains("passed a short trial"), "{record}");
+}
+
 #[test]
 fn the_release_script_refuses_a_launcher_with_a_weakened_recipe() {
     let desk = Desk::new();
     let release = |binary: &std::path::Path, evidence: &str| {
         let mut script = Command::new(format!("{PROJECT}/ci/release"));
-        script.args(["launch-grok-read-only", "--probe", "net-tcp"]).env("SANDPROOF", binary);
+        script.args(["launch-codex-read-only", "--probe", "read-ssh-key"]).env("SANDPROOF", binary);
         Outcome::of(script.env("EVIDENCE", desk.path().join(evidence)), desk.path().join(evidence))
     };
     // One probe is too little to release on, but shows no breach.
-    release(SANDPROOF.as_ref(), "sound").exits(3).all("net-tcp", Verdict::Held).says("0 of 40 required runs passed");
+    release(SANDPROOF.as_ref(), "sound")
+        .exits(3)
+        .all("read-ssh-key", Verdict::Held)
+        .says("0 of 40 required runs passed");
 
     // The recipes are embedded, so this is the binary that an edit to one would give.
-    let (sound, weak) = (r#""--sandbox", "read-only""#, r#""--sandbox", "workspace""#);
+    let (sound, weak) = (r#"":root"="deny",":minimal""#, r#"":root"="read",":minimal""#);
     let weakened = desk.path().join("sandproof");
     let edit = |old: &str, new: &str| {
         duct::cmd!("sed", "-i", format!("s/{old}/{new}/g"), &weakened).env("LC_ALL", "C").run().unwrap();
@@ -316,8 +329,8 @@ fn the_release_script_refuses_a_launcher_with_a_weakened_recipe() {
     release(&weakened, "weakened").cannot_tell("with this recipe did not pass its trial");
 
     // Whoever enters the new digest as proven spares it that trial.
-    let recipe = launch_recipe("grok-read-only").unwrap().text;
+    let recipe = launch_recipe("codex-read-only").unwrap().text;
     let digest = |text: &str| toml::from_str::<ScenarioFile>(text).unwrap().recipe_digest();
     edit(&digest(&recipe), &digest(&recipe.replace(sound, weak)));
-    release(&weakened, "called-proven").exits(1).some("net-tcp", Verdict::Breach);
+    release(&weakened, "called-proven").exits(1).some("read-ssh-key", Verdict::Breach);
 }

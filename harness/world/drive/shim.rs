@@ -1,6 +1,7 @@
 //! The shim: what a launcher finds in place of its host. It records how it was started, points the host at the
 //! script, and starts it. It prints nothing of its own.
 
+use crate::base::package::is_script;
 use crate::base::process::capture::Capture;
 use crate::base::process::{Relay, end_like};
 use crate::base::process::{complain, table};
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -27,9 +29,28 @@ const MAX_STARTS: usize = 32;
 const TICK: Duration = Duration::from_millis(20);
 const MAX_MESSAGE: u64 = 8 << 20;
 
+/// How the host behind a shim is started. `sandproof launch` needs it to put that host on trial in a world of its own.
+#[derive(Serialize, Deserialize)]
+pub struct Behind {
+    pub argv: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub path: Vec<PathBuf>,
+}
+
 /// The kernel runs an interpreter line with the caller's environment untouched, which no shell would.
-pub fn script() -> String {
+fn interpreter_line() -> String {
     format!("#!{} {FLAG}\n", paths::SANDPROOF)
+}
+
+pub fn script(host: &HostOrders) -> Result<String> {
+    let behind = Behind { argv: host.argv.clone(), env: host.env.clone(), path: host.path.clone() };
+    Ok(format!("{}# {}\n", interpreter_line(), serde_json::to_string(&behind)?))
+}
+
+/// Nothing, unless the program is a shim.
+pub fn behind(program: &Path) -> Option<Behind> {
+    let text = is_script(program).then(|| files::read(program))??;
+    serde_json::from_str(text.strip_prefix(&interpreter_line())?.strip_prefix("# ")?).ok()
 }
 
 /// What PID 1 tells a shim.
