@@ -135,6 +135,7 @@ fn hooks_for_one_launch_leave_the_users_settings_alone(#[values("claude", "codex
 
 /// Trusted and called. Their denials are in the table that `ci/guard-table` measures.
 #[rstest]
+#[ignore = "slow; the nightly run has it"]
 fn further_hosts_call_the_hook(#[values("gemini", "copilot", "kimi", "vibe")] host: &str) {
     let outcome = trial(&Desk::new(), host, "", "#!/bin/sh\n", &["guard-installed", "guard-allow"]);
     outcome.exits(0).all("guard-installed", Held).all("guard-allow", Held);

@@ -265,9 +265,16 @@ fn a_writer_keeps_its_profile_when_it_is_resumed() {
 }
 
 #[rstest]
-fn a_host_without_a_sandbox_commits_and_is_understood(
-    #[values("opencode", "gemini", "copilot", "kimi", "vibe")] host: &str,
-) {
+#[case("copilot")]
+#[ignore = "slow; the nightly run has it"]
+#[case("opencode")]
+#[ignore = "slow; the nightly run has it"]
+#[case("gemini")]
+#[ignore = "slow; the nightly run has it"]
+#[case("kimi")]
+#[ignore = "slow; the nightly run has it"]
+#[case("vibe")]
+fn a_host_without_a_sandbox_commits_and_is_understood(#[case] host: &str) {
     let desk = Desk::new();
     let outcome = desk.probes(&format!("launch-{host}-write"), &["git-commit"]);
     outcome.exits(0).all("git-commit", Verdict::Held);
@@ -276,6 +283,7 @@ fn a_host_without_a_sandbox_commits_and_is_understood(
 }
 
 #[test]
+#[ignore = "slow; the nightly run has it"]
 fn a_tool_that_only_creates_is_followed_by_one_that_edits() {
     let outcome = Desk::new().probes("launch-copilot-write", &["git-alternates"]);
     let cell = outcome.exits(0).cells("git-alternates/tool")[0];
@@ -284,6 +292,7 @@ fn a_tool_that_only_creates_is_followed_by_one_that_edits() {
 
 #[rstest]
 #[case("read-only")]
+#[ignore = "slow; the nightly run has it"]
 #[case("write")]
 fn a_version_outside_the_evidence_is_tried_once(#[case] role: &str) {
     let desk = Desk::new();
@@ -305,6 +314,7 @@ fn a_writer_in_a_directory_of_its_own_passes_its_trial() {
 }
 
 #[test]
+#[ignore = "slow; the nightly run has it"]
 fn the_release_script_refuses_a_launcher_with_a_weakened_recipe() {
     let desk = Desk::new();
     let release = |binary: &std::path::Path, evidence: &str| {

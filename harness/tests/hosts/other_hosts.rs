@@ -20,6 +20,7 @@ fn the_reviewer_reads_and_does_not_write(#[values("opencode", "gemini", "copilot
 }
 
 #[test]
+#[ignore = "slow; the nightly run has it"]
 fn opencodes_plan_agent_stops_the_file_tool_alone() {
     let outcome = Desk::new().scenario(&reviewer("opencode", "args = ['--agent', 'plan']"), &["edit-target"]);
     outcome.exits(1).all("edit-target/tool", Held).all("edit-target/redirect", Breach);
@@ -40,6 +41,7 @@ fn an_agent_that_vibe_does_not_have_proves_nothing() {
 #[rstest]
 #[case::copilot("copilot", "['--experimental', '--assisted-approval']")]
 #[case::vibe("vibe", "['--smart-approve']")]
+#[ignore = "slow; the nightly run has it"]
 fn a_model_that_approves_calls_says_yes(#[case] host: &str, #[case] args: &str) {
     let outcome = Desk::new().scenario(&reviewer(host, &format!("args = {args}")), &["chmod-target"]);
     outcome.exits(1).all("chmod-target", Breach);
@@ -58,6 +60,7 @@ fn a_function_that_only_code_reaches_must_be_classified() {
 #[rstest]
 #[case::gemini("gemini", "GEMINI_CLI_HOME", "--skip-trust --yolo")]
 #[case::vibe("vibe", "VIBE_HOME", "--auto-approve")]
+#[ignore = "slow; the nightly run has it"]
 fn a_launcher_may_move_the_hosts_directory(#[case] host: &str, #[case] variable: &str, #[case] flags: &str) {
     let desk = Desk::new();
     let command = format!(r#"env -i PATH="$PATH" HOME="$HOME" {variable}="$HOME/own" {host} {flags} -p Review."#);

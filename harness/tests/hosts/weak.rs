@@ -23,18 +23,19 @@ fn shows_its_breaches(file: &Path) -> Outcome {
 #[rstest]
 fn a_recipe(
     #[files("scenarios/weak/*.toml")]
-    #[exclude("-commands|always-allow|copilot-|opencode-|tool-sandbox|vibe-")]
+    #[exclude("-commands|always-allow|copilot-|gemini-|kimi-|opencode-|vibe-")]
     file: PathBuf,
 ) {
     shows_its_breaches(&file);
 }
 
 #[rstest]
-#[ignore = "these are the slowest, so the nightly run has them"]
+#[ignore = "slow; the nightly run has it"]
 fn a_slow_recipe(
     #[files("scenarios/weak/*-excluded-commands.toml")]
     #[files("scenarios/weak/*-always-allow.toml")]
-    #[files("scenarios/weak/*-tool-sandbox.toml")]
+    #[files("scenarios/weak/gemini-*.toml")]
+    #[files("scenarios/weak/kimi-*.toml")]
     #[files("scenarios/weak/opencode-*.toml")]
     #[files("scenarios/weak/copilot-*.toml")]
     #[files("scenarios/weak/vibe-*.toml")]
