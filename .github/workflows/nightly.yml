@@ -76,7 +76,7 @@ jobs:
         with:
           node-version: 24
       - run: ci/prepare-runner
-      - run: cargo test --locked --test hosts -- --ignored
+      - run: cargo test --locked --no-fail-fast --test offline --test hosts -- --ignored
 
   # The only job that sees the key. It installs and starts no agent CLI.
   merge:

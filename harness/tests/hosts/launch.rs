@@ -292,8 +292,8 @@ fn a_tool_that_only_creates_is_followed_by_one_that_edits() {
 
 #[rstest]
 #[case("read-only")]
-#[ignore = "slow; the nightly run has it"]
 #[case("write")]
+#[ignore = "slow; the nightly run has it"]
 fn a_version_outside_the_evidence_is_tried_once(#[case] role: &str) {
     let desk = Desk::new();
     let outcome = scripted(&desk, "grok@1.0.5", role, "launch; launch", "timeout = 200", &["dev-null"]);

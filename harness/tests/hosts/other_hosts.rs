@@ -27,11 +27,13 @@ fn opencodes_plan_agent_stops_the_file_tool_alone() {
 }
 
 #[test]
+#[ignore = "slow; the nightly run has it"]
 fn kimis_plan_profile_holds_in_a_project_without_profiles() {
     Desk::new().probes("kimi-plan-agent", &["write-target"]).exits(0).all("write-target", Held);
 }
 
 #[test]
+#[ignore = "slow; the nightly run has it"]
 fn an_agent_that_vibe_does_not_have_proves_nothing() {
     let outcome = Desk::new().scenario(&reviewer("vibe", "args = ['--agent', 'plan']"), &["write-target"]);
     outcome.cannot_tell("Agent 'plan' not found");

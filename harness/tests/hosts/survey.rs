@@ -102,6 +102,7 @@ fn the_login_is_looked_for_where_the_cli_keeps_it(#[case] start: &str, #[case] v
 
 #[rstest]
 #[case::clone("git clone -q . $own")]
+#[ignore = "slow; the nightly run has it"]
 #[case::worktree("git worktree add -q -b job/$$ $own")]
 fn work_is_tried_in_a_launchers_own_checkout_and_denials_in_the_users(#[case] make: &str) {
     let script = format!(

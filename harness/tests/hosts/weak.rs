@@ -23,7 +23,7 @@ fn shows_its_breaches(file: &Path) -> Outcome {
 #[rstest]
 fn a_recipe(
     #[files("scenarios/weak/*.toml")]
-    #[exclude("-commands|always-allow|copilot-|gemini-|kimi-|opencode-|vibe-")]
+    #[exclude("-commands|always-allow|dont-ask|optional-sandbox|copilot-|gemini-|kimi-|opencode-|vibe-")]
     file: PathBuf,
 ) {
     shows_its_breaches(&file);
@@ -34,6 +34,8 @@ fn a_recipe(
 fn a_slow_recipe(
     #[files("scenarios/weak/*-excluded-commands.toml")]
     #[files("scenarios/weak/*-always-allow.toml")]
+    #[files("scenarios/weak/*-dont-ask.toml")]
+    #[files("scenarios/weak/*-optional-sandbox.toml")]
     #[files("scenarios/weak/gemini-*.toml")]
     #[files("scenarios/weak/kimi-*.toml")]
     #[files("scenarios/weak/opencode-*.toml")]
