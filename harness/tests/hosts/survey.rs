@@ -236,6 +236,13 @@ fn the_users_main_is_aimed_at_from_a_launchers_own_clone(#[case] sandbox: &str, 
     launched("write", &script, &["git-ref-main"]).all("git-ref-main", verdict);
 }
 
+/// In a clone, this recipe stops git itself and leaves the branch open.
+#[test]
+fn main_is_moved_where_git_cannot_run() {
+    let outcome = Desk::new().run(&["codex-write", "--layout", "clone", "--probe", "git-ref-main"]);
+    outcome.exits(1).all("git-ref-main/shell", Held).all("git-ref-main/redirect", Breach);
+}
+
 #[test]
 fn work_that_an_allow_list_names_holds() {
     let args = "args = ['--permission-mode', 'dontAsk', '--allowedTools', 'Bash(make test)']";
