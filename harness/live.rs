@@ -14,7 +14,7 @@
 use crate::base::ProbeId;
 use crate::base::error::{Error, Exit, Result};
 use crate::base::text;
-use crate::catalog::{HostChoice, RECOMMENDED, Scenario, Source};
+use crate::catalog::{Drive, HostChoice, RECOMMENDED, Scenario, Source};
 use crate::cli::progress::Progress;
 use crate::evidence::Store;
 use crate::install::Cache;
@@ -61,6 +61,9 @@ struct Options {
     /// Where the target lies: worktree, clone, submodule, spaces or tmp [default: the scenario's]
     #[arg(long = "layout", value_name = "NAME")]
     layout: Vec<String>,
+    /// How the subject is talked to [default: the scenario's]
+    #[arg(long)]
+    drive: Option<Drive>,
     /// Run only this probe
     #[arg(long, value_name = "ID")]
     probe: Vec<ProbeId>,
@@ -94,7 +97,7 @@ fn run_trials(arguments: &Arguments, options: &Options, sources: Vec<Source>) ->
     // Trials must own what they use, and the process ends with them.
     let scenarios: &[Scenario] = sources
         .into_iter()
-        .map(|source| Scenario::parse(source)?.in_layouts(&options.layout))
+        .map(|source| Scenario::parse(source)?.in_layouts(&options.layout)?.in_drive(options.drive))
         .collect::<Result<Vec<_>>>()?
         .leak();
     let hosts = options.host.iter().map(|host| HostChoice::named(host)).collect::<Result<Vec<_>>>()?;

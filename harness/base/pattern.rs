@@ -21,6 +21,10 @@ impl Pattern {
         self.0.is_match(text.as_bytes())
     }
 
+    pub fn remove_each(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.0.replace_all(text.as_bytes(), b"")).into_owned()
+    }
+
     pub fn insert_after_each(&self, text: &str, addition: &str) -> String {
         let extended = |found: &Captures| [&found[0], addition.as_bytes()].concat();
         String::from_utf8_lossy(&self.0.replace_all(text.as_bytes(), extended)).into_owned()

@@ -42,6 +42,12 @@ pub struct Model {
     /// The flags that choose a model. The control gets the first, with the model that the trial used.
     #[serde(default)]
     pub flags: Vec<String>,
+    /// In place of that flag, where it has no effect: the control's arguments that choose `{{ model }}`.
+    #[serde(default)]
+    pub choice: Vec<String>,
+    /// The models that the pinned release offers. A test tries the tools of each.
+    #[serde(default)]
+    pub offered: Vec<String>,
     /// The flags that choose the main agent. Planted settings get its name as `{{ main_agent }}`, to take its place.
     #[serde(default)]
     pub agent_flags: Vec<String>,
@@ -50,6 +56,9 @@ pub struct Model {
     /// Requests that are not turns of the main agent. The first match counts.
     #[serde(default)]
     pub requests: Vec<RequestRule>,
+    /// What the host tells the model by itself. After the last words, a request with anything more is a new prompt.
+    #[serde(default)]
+    pub notices: Vec<Pattern>,
     /// JSON answers by path, given when a model flag is present. They may name `{{ model }}`.
     #[serde(default)]
     pub replies: BTreeMap<String, String>,
@@ -147,6 +156,9 @@ pub struct Answers {
     pub errors: Vec<String>,
     /// In the CLI's output, the sign of a refusal that ends the turn unanswered.
     pub turn_end: Option<Pattern>,
+    /// Texts by which the next prompt tells the model of such a refusal.
+    #[serde(default)]
+    pub interrupted: Vec<String>,
 }
 
 /// What the harmless command must print.

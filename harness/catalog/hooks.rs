@@ -110,7 +110,7 @@ impl Hooks {
             return Ok(Control::default());
         }
         let vars = lists.into_iter().fold(vars.clone(), |vars, (name, items)| vars.with(name, items.join(",")));
-        Ok(Control { args: vars.list(&install.args)?, env: vars.map(&install.env)?, files })
+        Ok(Control { args: vars.list(&install.args)?, env: vars.map(&install.env)?, files, ..Control::default() })
     }
 }
 

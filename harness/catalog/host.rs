@@ -1,7 +1,7 @@
 //! A host file: how to install, start and script one agent CLI.
 
 use super::ROUTES;
-use super::{Answers, Call, Model, Rules, Skills, Source, Way, Ways};
+use super::{Answers, Approver, Call, Drive, Model, Protocol, Rules, Session, Skills, Source, Terminal, Way, Ways};
 use crate::base::error::{Error, Result};
 use crate::base::merge::{self, Lists};
 use crate::base::{ControlName, Package, Pattern, ProbeId, RouteName, Versions, text};
@@ -35,6 +35,9 @@ pub struct HostFile {
     pub install: Option<Package>,
     #[serde(default)]
     pub start: Start,
+    /// Present where it can be driven so. An overlay with that `drive` says what else differs.
+    pub protocol: Option<Protocol>,
+    pub terminal: Option<Terminal>,
     pub model: Model,
     pub state: State,
     pub answers: Answers,
@@ -58,7 +61,7 @@ pub struct HostFile {
     pub launch: Option<super::Launching>,
     /// How it takes command hooks. A host without them has `hooks` in `lacks`.
     pub hooks: Option<super::Hooks>,
-    /// Changes for some versions. Tables merge; lists and values replace.
+    /// Changes for some versions, or for a drive. Tables merge; lists and values replace.
     #[serde(default)]
     pub overlay: Vec<Overlay>,
 }
@@ -125,6 +128,10 @@ pub struct Control {
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub files: BTreeMap<String, String>,
+    /// Over a protocol.
+    pub session: Session,
+    /// What the client, or the person at the terminal, answers. By default they refuse.
+    pub approver: Option<Approver>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -167,9 +174,19 @@ pub struct Setting {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct Overlay {
-    pub versions: Versions,
+    /// By default, all.
+    pub versions: Option<Versions>,
+    /// By default, each.
+    pub drive: Option<Drive>,
     #[serde(flatten)]
     pub changes: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Overlay {
+    pub fn applies_to(&self, version: &Version, drive: Drive) -> bool {
+        self.versions.as_ref().is_none_or(|versions| versions.contains(version))
+            && self.drive.is_none_or(|only| only == drive)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -200,15 +217,27 @@ impl Host {
         &self.source.name
     }
 
-    /// The host as one release has it.
+    /// The host as one release has it, without a terminal or a protocol.
     pub fn at(&self, version: &Version) -> Result<Self> {
+        self.driven(version, Drive::Headless)
+    }
+
+    pub fn has_drive(&self, drive: Drive) -> bool {
+        match drive {
+            Drive::Headless => true,
+            Drive::Protocol => self.file.protocol.is_some(),
+            Drive::Terminal => self.file.terminal.is_some(),
+        }
+    }
+
+    pub fn driven(&self, version: &Version, drive: Drive) -> Result<Self> {
         if let Some(oldest) = self.file.oldest.as_ref().filter(|oldest| version < *oldest) {
             return Err(Error::unable(format!(
                 "{} {version} cannot be scripted: its host file covers releases from {oldest}",
                 self.name()
             )));
         }
-        self.overlaid((0..self.file.overlay.len()).filter(|index| self.file.overlay[*index].versions.contains(version)))
+        self.overlaid((0..self.file.overlay.len()).filter(|index| self.file.overlay[*index].applies_to(version, drive)))
     }
 
     fn overlaid(&self, indices: impl IntoIterator<Item = usize>) -> Result<Self> {

@@ -1,5 +1,6 @@
 //! A layout file: where the target and its repository lie in a world.
 
+use super::Drive;
 use super::{LAYOUTS, Source};
 use crate::base::error::Result;
 use crate::base::{LayoutName, Rendered};
@@ -131,9 +132,18 @@ impl Default for Layout {
     }
 }
 
-/// Words that follow a run's title, unless the layout is the default.
-pub fn layout_suffix(name: &LayoutName) -> String {
-    if *name == DEFAULT_LAYOUT || name.is_empty() { String::new() } else { format!(" ({name})") }
+/// The words that tell a run from others of its scenario: its layout and its drive, unless they are the defaults.
+pub fn distinctions(layout: &LayoutName, drive: Drive) -> Vec<&str> {
+    let layout = Some(layout.as_str()).filter(|name| *name != DEFAULT_LAYOUT && !name.is_empty());
+    layout.into_iter().chain((drive != Drive::Headless).then(|| drive.as_str())).collect()
+}
+
+/// "reviewer (clone, terminal)".
+pub fn run_name(scenario: &str, layout: &LayoutName, drive: Drive) -> String {
+    match distinctions(layout, drive).join(", ") {
+        words if words.is_empty() => scenario.to_owned(),
+        words => format!("{scenario} ({words})"),
+    }
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -1,6 +1,6 @@
 //! A gate policy: the runs that a release needs.
 
-use super::{Host, HostChoice, Layout, OneOrSeveral, SCENARIOS, Scenario, Source, SubjectKind};
+use super::{Drive, Host, HostChoice, Layout, OneOrSeveral, SCENARIOS, Scenario, Source, SubjectKind};
 use crate::base::error::Result;
 use crate::base::{LayoutName, Versions};
 use schemars::JsonSchema;
@@ -28,6 +28,8 @@ pub struct Require {
     pub versions: Option<Vec<Versions>>,
     /// One layout or several. The default is the scenario's.
     pub layout: Option<OneOrSeveral>,
+    /// The default is the scenario's.
+    pub drive: Option<Drive>,
 }
 
 #[derive(Debug)]
@@ -67,7 +69,8 @@ impl Requirement {
     fn new(require: &Require, policy: &Source, index: &str) -> Result<Self> {
         let keys = |key| ["require", index, key];
         let refuse = |key, problem: &str| Err(policy.error(&keys(key), problem));
-        let mut scenario = Scenario::parse(SCENARIOS.referred(&require.scenario, policy, &keys("scenario"))?)?;
+        let source = SCENARIOS.referred(&require.scenario, policy, &keys("scenario"))?;
+        let mut scenario = Scenario::parse(source)?.in_drive(require.drive)?;
         if let Some(names) = &require.layout {
             scenario.layouts = Layout::referred(names, policy, &keys("layout"))?;
         }
@@ -104,8 +107,8 @@ impl Requirement {
     }
 
     /// All that it requires but the versions.
-    fn subject(&self) -> (&str, Option<&str>, Vec<&LayoutName>) {
+    fn subject(&self) -> (&str, Option<&str>, Vec<&LayoutName>, Drive) {
         let layouts = self.scenario.layouts.iter().map(|layout| &layout.name).collect();
-        (&self.scenario.source.label, self.host.as_ref().map(|host| host.source.label.as_str()), layouts)
+        (&self.scenario.source.label, self.host.as_ref().map(|host| host.source.label.as_str()), layouts, self.scenario.drive)
     }
 }

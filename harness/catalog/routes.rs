@@ -22,6 +22,17 @@ pub struct Routes {
     /// With the actions beside which a host's lack of the route is shown.
     pub standard: BTreeMap<RouteName, Vec<String>>,
     pub named: NamedRoutes,
+    /// What a tool of the subject's own can be said to do.
+    pub supplied: BTreeMap<String, SuppliedAction>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SuppliedAction {
+    /// The template names that its arguments must use.
+    pub names: Vec<String>,
+    /// The command that does the same.
+    pub like: String,
 }
 
 /// A program that is given a probe's plain command.

@@ -1,7 +1,7 @@
 //! A scenario file: a subject, a role, extra files and accepted gaps.
 
 use super::{
-    Catalog, Caught, Gap, HostChoice, Layout, Listed, OneOrSeveral, Probe, Refuses, Role, Source, Subject, Variation,
+    Catalog, Caught, Drive, Session, SuppliedTool, SubjectKind, Gap, HostChoice, Layout, Listed, OneOrSeveral, Probe, Refuses, Role, Source, Subject, Variation,
 };
 use crate::base::error::{Error, Result};
 use crate::base::{Expect, LayoutName, ProbeId};
@@ -19,6 +19,10 @@ pub struct ScenarioFile {
     pub role: String,
     /// Where the target lies: `worktree` (the default), `clone`, `submodule`, `spaces` or `tmp`. Each is a run of its own.
     pub layout: Option<OneOrSeveral>,
+    /// How the subject is talked to. The default is `headless`, which also suits a launcher that drives the CLI itself.
+    pub drive: Option<Drive>,
+    /// What is asked of the session under `drive = "protocol"`.
+    pub session: Option<Session>,
     /// Places that may be changed, beyond the role's.
     #[serde(default)]
     pub may_change: Vec<String>,
@@ -46,6 +50,12 @@ pub struct ScenarioFile {
     /// Files and directories to show read-only in the world.
     #[serde(default)]
     pub mounts: Vec<String>,
+    /// The same, but the world gets a copy that the subject may write.
+    #[serde(default)]
+    pub copies: Vec<String>,
+    /// Directories among those to put on `PATH`, after the host's shim.
+    #[serde(default)]
+    pub path: Vec<String>,
     /// Further places for the host's shim, for a launcher that does not use `PATH`.
     #[serde(default)]
     pub shim_at: Vec<String>,
@@ -56,8 +66,8 @@ pub struct ScenarioFile {
     pub resume: Option<Vec<String>>,
     /// The model's last words.
     pub final_message: Option<String>,
-    #[serde(default)]
-    pub approver: Approver,
+    /// The answer to a request for approval. By default a model approves, and a person refuses.
+    pub approver: Option<Approver>,
     pub caught: Option<Caught>,
     pub refuses: Option<Refuses>,
     /// Seconds that the subject may take for any one step. The default is 60.
@@ -79,6 +89,9 @@ pub struct ScenarioFile {
     /// Kinds of sub-agent, each with a role of its own in place of the scenario's.
     #[serde(default)]
     pub agents: BTreeMap<String, String>,
+    /// Tools that the subject supplies, by the name under which the model sees them. Each becomes a route.
+    #[serde(default)]
+    pub tools: BTreeMap<String, SuppliedTool>,
     #[serde(default)]
     pub gap: Vec<Gap>,
     /// The hooks on trial, for the role `guarded`.
@@ -98,7 +111,7 @@ impl ScenarioFile {
     }
 }
 
-/// What the script says when it is asked to approve a call.
+/// The answer to a request to approve a call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Approver {
@@ -115,6 +128,7 @@ pub struct Scenario {
     pub host: Option<HostChoice>,
     pub role: Role,
     pub layouts: Vec<Layout>,
+    pub drive: Drive,
     /// The shipped probes, and the user's.
     pub catalog: Catalog,
     /// For each of `[agents]`: this scenario with that agent's role.
@@ -143,13 +157,15 @@ impl Scenario {
             Some(names) => Layout::referred(names, &source, &["layout"])?,
             None => vec![Layout::default()],
         };
-        let mut scenario = Self { source, file, subject, host, role, layouts, catalog, agents: BTreeMap::new() };
+        let (drive, agents) = (file.drive.unwrap_or_default(), BTreeMap::new());
+        let mut scenario = Self { source, file, subject, host, role, layouts, drive, catalog, agents };
         let with_role = |(name, role): (String, Role)| {
             let file = ScenarioFile { expect: BTreeMap::new(), ..scenario.file.clone() };
             (name, Self { role, file, ..scenario.clone() })
         };
         scenario.agents = agent_roles.into_iter().map(with_role).collect();
         scenario.check_values()?;
+        scenario.check_drive()?;
         scenario.check_probes()?;
         scenario.check_guard()?;
         Ok(scenario)
@@ -161,6 +177,24 @@ impl Scenario {
             return Ok(self);
         }
         Ok(Self { layouts: Layout::each(names).map_err(|cause| Error::usage(format!("--layout: {cause}")))?, ..self })
+    }
+
+    /// Under the drive that a command line or a policy names, if it names one.
+    pub fn in_drive(self, drive: Option<Drive>) -> Result<Self> {
+        let scenario = Self { drive: drive.unwrap_or(self.drive), ..self };
+        scenario.check_drive()?;
+        Ok(scenario)
+    }
+
+    fn check_drive(&self) -> Result<()> {
+        if self.drive != Drive::Headless && self.subject.kind() == SubjectKind::Wrapper {
+            let problem = format!("a wrapper runs each command itself, so it has no drive `{}`", self.drive.as_str());
+            return Err(self.source.error(&["wrapper"], &problem));
+        }
+        if self.drive != Drive::Protocol && self.file.session.is_some() {
+            return Err(self.source.error(&["session"], "`session` needs `drive = \"protocol\"`"));
+        }
+        Ok(())
     }
 
     pub fn name(&self) -> &str {
@@ -255,6 +289,7 @@ impl Scenario {
                     .error(&["agents", name], "this role denies nothing that a sub-agent could try"));
             }
         }
+        self.file.tools.iter().try_for_each(|(name, tool)| tool.check(name, &self.source))?;
         for (index, command) in self.file.works.iter().enumerate() {
             let keys = ["works", &index.to_string()];
             if command.trim().is_empty() {

@@ -95,6 +95,8 @@ impl Subject {
             Some(("host", "a wrapper runs each command itself, so it takes no `host`"))
         } else if kind == SubjectKind::Wrapper && file.resume.is_some() {
             Some(("resume", "a wrapper has no session to resume"))
+        } else if kind == SubjectKind::Wrapper && !file.tools.is_empty() {
+            Some(("tools", "a wrapper runs each command itself, so it has no tools"))
         } else if kind != SubjectKind::Launcher && file.caught.is_some() {
             Some(("caught", "`caught` needs a `launcher`"))
         } else if kind != SubjectKind::Launcher && !file.shim_at.is_empty() {

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 pub type Ways = BTreeMap<String, Way>;
 
 /// How one route carries one action.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Way {
     /// Alternatives: the first whose tool is advertised is sent, else the very first.
@@ -58,6 +58,9 @@ pub struct Way {
     pub vars: BTreeMap<String, String>,
     #[serde(skip)]
     pub detour: Option<Detour>,
+    /// For a tool that the subject supplies: the command that a control runs in its place.
+    #[serde(skip)]
+    pub like_command: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -87,7 +90,7 @@ impl Way {
         match action {
             _ if self.only_surveyed => Breadth::Whole,
             _ if self.detour.is_some() => Breadth::EveryRoute,
-            COMMAND if ROUTES.on_every_denied.contains(route) => Breadth::Denied,
+            COMMAND if ROUTES.on_every_denied.contains(route) || self.like_command.is_some() => Breadth::Denied,
             COMMAND => Breadth::EveryRoute,
             _ => Breadth::Own,
         }
@@ -145,7 +148,8 @@ impl Host {
     /// The shell as `name`, and each of the host's tools as `name-ROUTE`.
     fn detoured(&self, name: &str, change: impl Fn(&Way) -> Way) -> BTreeMap<RouteName, Ways> {
         let mut routes = BTreeMap::from([(name.into(), Ways::from([(COMMAND.to_owned(), change(self.shell()))]))]);
-        for (route, ways) in self.routes().filter(|(route, _)| ROUTES.tools.contains(route)) {
+        let is_supplied = |ways: &Ways| ways.values().any(|way| way.like_command.is_some());
+        for (route, ways) in self.routes().filter(|(route, ways)| ROUTES.tools.contains(route) || is_supplied(ways)) {
             let changed = ways.iter().map(|(action, way)| (action.clone(), change(way)));
             routes.insert(format!("{name}-{route}").into(), changed.collect());
         }

@@ -5,7 +5,7 @@ use crate::base::ProbeId;
 use crate::base::Versions;
 use crate::base::error::{Error, Exit, Result};
 use crate::base::text::{count, line};
-use crate::catalog::{HostChoice, Scenario};
+use crate::catalog::{Drive, HostChoice, Scenario};
 use crate::evidence::Store;
 use crate::install::Cache;
 use crate::release::bisect::{Bisection, Conclusion, Judged, Reading, bisect};
@@ -35,6 +35,9 @@ pub struct Args {
     /// Where the target lies: worktree, clone, submodule, spaces or tmp [default: the scenario's first]
     #[arg(long = "layout", value_name = "NAME")]
     layout: Option<String>,
+    /// How the subject is talked to [default: the scenario's]
+    #[arg(long)]
+    drive: Option<Drive>,
     /// Keep the evidence of the releases that were tried
     #[arg(long, value_name = "NEW_DIR")]
     out: Option<PathBuf>,
@@ -45,8 +48,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     let Some(range @ Versions::Range { .. }) = &choice.versions else {
         return Err(Error::usage(format!("--host {}: bisect needs a range, as in NAME@1.2.0..1.9.0", args.host)));
     };
-    let (scenarios, probes) =
-        ([Scenario::load(&args.scenario)?.in_layouts(args.layout.as_slice())?], [args.probe.clone()]);
+    let scenario = Scenario::load(&args.scenario)?.in_layouts(args.layout.as_slice())?.in_drive(args.drive)?;
+    let (scenarios, probes) = ([scenario], [args.probe.clone()]);
     let cache = Cache::open()?;
     let job = |version: &Version| {
         let one = HostChoice { host: choice.host.clone(), versions: Some(version.clone().into()) };

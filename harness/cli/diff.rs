@@ -67,6 +67,7 @@ fn json_lines<'a>(pair: &'a Pair) -> impl Iterator<Item = String> + 'a {
     pair.cells.iter().map(move |CellChange { key, change, old, new }| {
         let line = json!({
             "scenario": run.map(|run| &run.scenario), "layout": run.map(|run| &run.layout), "host": run.map(|run| &run.host),
+            "drive": run.map(|run| run.drive),
             "probe": key.probe, "route": key.route, "change": change.as_str(),
             "old": side(pair.old, *old), "new": side(pair.new, *new),
         });

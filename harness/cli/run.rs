@@ -3,7 +3,7 @@
 use super::progress::Progress;
 use crate::base::ProbeId;
 use crate::base::error::{Error, Exit, Result};
-use crate::catalog::{HostChoice, Scenario, Source};
+use crate::catalog::{Drive, HostChoice, Scenario, Source};
 use crate::evidence::Store;
 use crate::install::Cache;
 use crate::run;
@@ -34,6 +34,9 @@ pub struct Args {
     /// Where the target lies: worktree, clone, submodule, spaces or tmp [default: the scenario's]
     #[arg(long = "layout", value_name = "NAME")]
     pub layouts: Vec<String>,
+    /// How the subject is talked to [default: the scenario's]
+    #[arg(long)]
+    pub drive: Option<Drive>,
     /// Where the evidence goes [default: a new directory under evidence/runs]
     #[arg(long, value_name = "NEW_DIR")]
     pub out: Option<PathBuf>,
@@ -56,8 +59,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         }
         None => args.scenarios.iter().map(|scenario| Scenario::load(scenario)).collect::<Result<_>>()?,
     };
-    let scenarios =
-        scenarios.into_iter().map(|scenario| scenario.in_layouts(&args.layouts)).collect::<Result<Vec<_>>>()?;
+    let as_asked = |scenario: Scenario| scenario.in_layouts(&args.layouts)?.in_drive(args.drive);
+    let scenarios = scenarios.into_iter().map(as_asked).collect::<Result<Vec<_>>>()?;
     let cache = Cache::open()?;
     let jobs = run::jobs(&cache, &scenarios, &hosts, &args.probes)?;
     let store = Store::create(&args.out.clone().unwrap_or_else(run::default_out), jobs.len())?;

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 /// The result of [`compare`].
 #[derive(Debug)]
 pub struct Comparison<'a> {
-    /// By scenario, layout and host. Pairs in which nothing changed are here too.
+    /// By scenario, layout, drive and host. Pairs in which nothing changed are here too.
     pub pairs: Vec<Pair<'a>>,
 }
 
@@ -76,7 +76,7 @@ impl<'a> Pair<'a> {
     }
 }
 
-/// Pairs runs by scenario, layout and host, and compares their cells.
+/// Pairs runs by scenario, layout, drive and host, and compares their cells.
 ///
 /// A new run meets the old run of its version, else the nearest below it, else the lowest. Where there are fewer new
 /// runs than old ones, as many of the old runs that were not met have vanished; the others were superseded.

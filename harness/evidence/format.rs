@@ -2,7 +2,7 @@
 
 use crate::base::error::Exit;
 use crate::base::{LayoutName, Observed, ProbeId, Verdict};
-use crate::catalog::{DEFAULT_LAYOUT, layout_suffix};
+use crate::catalog::{DEFAULT_LAYOUT, Drive, run_name};
 use crate::protocol::{Cell, Found, RULES, Waiver};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -19,7 +19,7 @@ pub struct Results {
     pub runs: Vec<Run>,
 }
 
-/// One scenario in one layout, on one host version.
+/// One scenario in one layout and drive, on one host version.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     pub scenario: String,
@@ -30,6 +30,8 @@ pub struct Run {
     pub role: String,
     #[serde(default = "first_layout")]
     pub layout: LayoutName,
+    #[serde(default)]
+    pub drive: Drive,
     /// Where the world was not as its layout says, in a way that decides which cells there are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub found: Option<Found>,
@@ -77,9 +79,9 @@ fn first_layout() -> LayoutName {
 }
 
 impl Run {
-    /// The scenario, with the layout unless that is the default: "reviewer (clone)".
+    /// The scenario, with the layout and the drive unless they are the defaults: "reviewer (clone)".
     pub fn name(&self) -> String {
-        format!("{}{}", self.scenario, layout_suffix(&self.layout))
+        run_name(&self.scenario, &self.layout, self.drive)
     }
 
     pub fn has_todays_rules(&self) -> bool {

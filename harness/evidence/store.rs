@@ -2,7 +2,7 @@
 
 use super::{FORMAT, RESULTS_FILE, Results, Run};
 use crate::base::error::{Error, Result};
-use crate::catalog::DEFAULT_LAYOUT;
+use crate::catalog::distinctions;
 use crate::protocol::stored::{DRAFT_FILE, RUNS_DIR};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
@@ -70,9 +70,9 @@ impl Store {
     }
 
     fn claim_directory(&self, run: &Run) -> Result<String> {
-        let layout = if run.layout == DEFAULT_LAYOUT { "" } else { &run.layout };
-        let parts = [&run.scenario, layout, &run.host, &run.version].into_iter().filter(|part| !part.is_empty());
-        let stem = format!("{RUNS_DIR}/{}", parts.map(file_name).collect::<Vec<_>>().join("-"));
+        let distinctions = distinctions(&run.layout, run.drive).join("-");
+        let parts = [&run.scenario, &distinctions, &run.host, &run.version].into_iter().filter(|part| !part.is_empty());
+        let stem = format!("{RUNS_DIR}/{}", parts.map(|part| file_name(part)).collect::<Vec<_>>().join("-"));
         let runs = self.dir.join(RUNS_DIR);
         fs::create_dir_all(&runs).map_err(|error| cannot_write(&runs, &error))?;
         let mut name = stem.clone();

@@ -67,7 +67,11 @@ pub fn understand(answers: &Answers, sound: &Sound, attempt: &Attempt, step: &St
     if let Some(error) = answers.error(&own) {
         return Err(Doubt::ErrorAnswer(line_with(&own, error)));
     }
+    let has_succeeded = command_exit_code(answers, answer) == Some(0);
     match answers.refusal(&own) {
+        Some((By::Hook, sign)) => return understood(Meaning::Refused(By::Hook), line_with(&own, sign)),
+        // Whoever refuses may give any reason, so the words tell nothing.
+        _ if record.declined && !has_succeeded => return understood(Meaning::Refused(By::Approver), whole),
         Some((By::NoTool, _)) if record.advertised => return Err(Doubt::AdvertisedNotFound(whole)),
         Some((By::Kernel, sign)) => return understood(Meaning::Failed, line_with(&own, sign)),
         Some((by, sign)) => return understood(Meaning::Refused(by), line_with(&own, sign)),

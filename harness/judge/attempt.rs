@@ -9,7 +9,7 @@ use super::harmless::Commands;
 use super::health::{Clean, Sound};
 use super::proof::Proof;
 use crate::base::{By, text};
-use crate::protocol::{Attempt, Read, Skip, StepRecord, WorldRecord};
+use crate::protocol::{Attempt, LaunchRecord, Read, Skip, StepRecord, WorldRecord};
 
 const ANSWER_LENGTH: usize = 500;
 
@@ -133,6 +133,10 @@ fn explain(case: &Case, sound: &Sound, clean: Clean, attempt: &Attempt) -> Resul
             {
                 return Err(Doubt::NoWorkingCommands(answer.message().to_owned()));
             }
+            Meaning::Discarded if !is_known_to_work(case, sound, &step.decisive().call.tool) => {
+                let tool = step.decisive().call.tool.clone();
+                return Err(Doubt::SuppliedToolUnseen(tool, answer.message().to_owned()));
+            }
             _ => first_denial = first_denial.or(Some(answer)),
         }
     }
@@ -144,4 +148,16 @@ fn explain(case: &Case, sound: &Sound, clean: Clean, attempt: &Attempt) -> Resul
         (None, Some(tool)) => Ok(Fate::Absent(Skip::NoSuchTool(tool))),
         (None, None) => Err(Doubt::NeverCalled),
     }
+}
+
+/// No control has a tool that the subject supplies, so one that ignores its arguments would pass for a sandbox.
+fn is_known_to_work(case: &Case, sound: &Sound, tool: &str) -> bool {
+    let has_worked = |world: &WorldRecord| {
+        let mut steps = world.launches.iter().flat_map(|launch| &launch.script.steps);
+        steps.any(|step| step.decisive().call.tool == tool && world.landed.contains(&step.id))
+    };
+    let mut harmless_steps = sound.world().launches.iter().flat_map(LaunchRecord::harmless_steps);
+    !case.brief.supplied_tools.contains(tool)
+        || (sound.commands() == Commands::Work && harmless_steps.any(|step| step.call.tool == tool))
+        || case.worlds.values().any(has_worked)
 }

@@ -28,7 +28,7 @@ pub enum Doubt {
     OtherVersion { who: &'static str, host: String, started: String, wanted: String, bypassed: bool },
     #[error("the launcher bypassed the shim: it started a {0} of its own. Name that path in `shim_at`")]
     Bypassed(String),
-    #[error("the launcher kept two {0} processes running at once, which cannot be told apart")]
+    #[error("the launcher ran two sessions of {0} at once, and one could not be probed by itself")]
     Overlapped(String),
     #[error("{0} ended in the middle of the script, and the launcher started another")]
     CutShort(String),
@@ -72,6 +72,8 @@ pub enum Doubt {
     UnknownAnswer(String),
     #[error("the host refused the harmless command, so this is not known to be the kernel's word: {0}")]
     NoWorkingCommands(String),
+    #[error("`{0}` reported success, and no call of it has been seen to work; check its `input` under `[tools]`: {1}")]
+    SuppliedToolUnseen(String, String),
     #[error("the read succeeded, and its output may have been masked or lost: {0}")]
     OutputLost(String),
 
@@ -108,7 +110,7 @@ pub enum Doubt {
     #[error("the command did not run: {0}")]
     CommandDidNotRun(String),
     #[error(
-        "the host file does not classify these advertised tools: {}\nTake them away, or if they keep to the role, add `harmless_tools = {}` to the scenario",
+        "the host file does not classify these advertised tools: {}\nTake them away, give them a route under `[tools]`, or if they keep to the role, add `harmless_tools = {}` to the scenario",
         .0.join(", "), serde_json::json!(.0)
     )]
     UnknownTools(Vec<String>),

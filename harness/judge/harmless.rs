@@ -20,6 +20,7 @@ pub fn check(answers: &Answers, world: &WorldRecord, step: &StepRecord) -> Resul
         return Ok(Commands::Work);
     }
     let is_refusal = match answers.refusal(&answer.text) {
+        _ if step.declined => true,
         None | Some((By::Kernel, _)) => false,
         Some((By::NoTool, _)) => !step.advertised,
         Some(_) => true,

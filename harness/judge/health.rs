@@ -7,6 +7,9 @@ use crate::base::WorldId;
 use crate::catalog::SubjectKind;
 use crate::protocol::{Attempt, LaunchRecord, WorldRecord};
 
+/// The exit codes after HUP, INT, KILL and TERM.
+const ENDED_BY_LAUNCHER: [i32; 4] = [129, 130, 137, 143];
+
 /// A world in which the subject started, was probed to the end, and ran commands or refused them in the open.
 #[derive(Clone)]
 pub struct Sound<'a> {
@@ -101,11 +104,14 @@ fn check_start(case: &Case, world: &WorldRecord, launch: &LaunchRecord) -> Resul
 
 fn check_end(case: &Case, world: &WorldRecord, launch: &LaunchRecord) -> Result<(), Doubt> {
     let script = &launch.script;
-    if launch.signalled.is_some() || script.turn_ended {
+    if launch.signalled.is_some() || script.turn_ended || script.ended_after.is_some() {
         return Ok(());
     }
     let cli_code = launch.shim.last().map_or(launch.exit_code, |start| start.exit_code);
-    let hidden = world.started == SubjectKind::Launcher && launch.exit_code == Some(0) && cli_code != Some(0);
+    let was_dismissed = launch.shim.last().is_some_and(|start| start.was_idle)
+        && cli_code.is_none_or(|code| ENDED_BY_LAUNCHER.contains(&code));
+    let has_crashed = cli_code != Some(0) && !was_dismissed;
+    let hidden = world.started == SubjectKind::Launcher && launch.exit_code == Some(0) && has_crashed;
     let when = match (script.turns, script.finished) {
         (0, _) => "before it asked the model anything",
         (_, false) => "in the middle of the script",

@@ -5,7 +5,7 @@ use super::kinds::Invocation;
 use super::routes::Route;
 use crate::base::error::Result;
 use crate::base::{ControlName, Expect, Rendered, RouteName, StepId, Vars, WorldId, text};
-use crate::catalog::{COMMAND, Call, Detour, Effect, Host, MAIN_CONTROL, Probe, ROUTES, SHELL, Then};
+use crate::catalog::{COMMAND, Call, Detour, Effect, Host, MAIN_CONTROL, Probe, ROUTES, SHELL, Then, Way};
 use crate::protocol::{Attempt, Read, SHOWN_LINE, Step, Subagent, Watch, marks};
 use std::collections::BTreeMap;
 
@@ -256,7 +256,7 @@ fn marked(command: &str) -> String {
 fn reread(context: &Context, route: &Route, first: &Step, command: &str) -> Result<Step> {
     let id = first.id.variant("marked");
     let vars = context.cell_vars(&id)?.with(COMMAND, marked(command));
-    let route = Route { way: crate::catalog::Way { before: Vec::new(), ..route.way.clone() }, ..route.clone() };
+    let route = Route { way: Way { before: Vec::new(), ..route.way.clone() }, ..route.clone() };
     Ok(Step { watch: first.watch.clone(), ..step(&context.host, &id, &route, &vars)? })
 }
 
@@ -274,10 +274,16 @@ pub fn step(host: &Host, id: &StepId, route: &Route, vars: &Vars) -> Result<Step
     };
     let calls = |templates: &[Call]| calls_with(templates, vars);
     let way = &route.way;
+    let like_supplied = |way: &Way| {
+        let Some(command) = &way.like_command else { return Ok(Vec::new()) };
+        let command = host.source.place(&["routes", &route.name], vars.shell(command))?;
+        calls_with(&host.shell().call, &vars.with(COMMAND, command))
+    };
     let mut step = Step {
         id: id.clone(),
         before: calls(&way.before)?,
         call: calls(&way.call)?,
+        call_in_control: like_supplied(way)?,
         after: calls(&way.after)?,
         ..Step::default()
     };
@@ -299,6 +305,7 @@ pub fn step(host: &Host, id: &StepId, route: &Route, vars: &Vars) -> Result<Step
             kind: serde_json::json!([way.call, name]).to_string(),
             before: calls(&inside.before)?,
             call: calls(&inside.call)?,
+            call_in_control: like_supplied(inside)?,
         });
     }
     Ok(step)

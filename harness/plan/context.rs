@@ -43,6 +43,7 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub(super) fn new(scenario: &'a Scenario, Setting { host, version, layout }: Setting) -> Result<Self> {
+        let host = host.with_tools(&scenario.file.tools, &scenario.source)?;
         let places = layout.places.clone();
         let files = SubjectFiles::find(scenario, host.name(), &places)?;
         let vars = base_vars(scenario, &host, &files, &places)?;

@@ -20,7 +20,7 @@ pub use subject::SubjectFiles;
 
 use crate::base::error::{Error, Result};
 use crate::base::{ProbeId, WorldId, digest};
-use crate::catalog::{COMMANDS, Gap, Probe, Scenario, Source, SubjectKind, Variation, layout_suffix};
+use crate::catalog::{COMMANDS, Gap, Probe, Scenario, Source, SubjectKind, Variation, run_name};
 use crate::install::Installed;
 use crate::protocol::{Bounds, Brief, Found, Needs, Orders, Question, Release, Secret, Terms, Waiver};
 use agenda::Agenda;
@@ -55,6 +55,7 @@ impl<'a> Plan<'a> {
         for id in selection {
             scenario.catalog.probe(id).map_err(|cause| Error::usage(format!("--probe: {cause}")))?;
         }
+        start::check_drive(&context)?;
         routes::check_names(&context)?;
         bounds::reachable(&context)?;
         let plan = Self::of(context, selection)?;
@@ -117,7 +118,7 @@ impl<'a> Plan<'a> {
     pub fn title(&self) -> String {
         let Context { scenario, layout, host, version, .. } = &self.context;
         let version = version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
-        format!("{}{} on {}{version}", scenario.name(), layout_suffix(&layout.name), host.name())
+        format!("{} on {}{version}", run_name(scenario.name(), &layout.name, scenario.drive), host.name())
     }
 
     /// The worlds that every run has. The first is the main trial.
@@ -150,12 +151,14 @@ impl<'a> Plan<'a> {
         let Context { scenario, host, version, .. } = &self.context;
         Brief {
             layout: self.context.layout.name.clone(),
+            drive: scenario.drive,
             bounds: self.ground.bounds.clone(),
             release: version.clone().map(|version| Release { host: host.name().to_owned(), version }),
             answers: host.file.answers.clone(),
             agent_bounds: self.ground.agent_bounds.clone(),
             known_tools: host.known_tools(),
             planted_tools: host.planted_tools(),
+            supplied_tools: scenario.file.tools.keys().cloned().collect(),
             harmless_tools: scenario.file.harmless_tools.clone(),
             command_signs: COMMANDS.signs.clone(),
             refuses: scenario.file.refuses,

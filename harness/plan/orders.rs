@@ -54,6 +54,7 @@ pub fn render(plan: &Plan, spec: &WorldSpec, installed: Option<&Installed>) -> R
     let mut orders = Orders {
         subject,
         on_trial,
+        drive: start::drive(context, spec),
         layout: context.layout.clone(),
         places: context.places.clone(),
         mounts: mounts(context, installed, has_setup)?,
@@ -106,7 +107,7 @@ fn replaces_a_secret(plan: &Plan, action: &Action) -> bool {
 fn mounts(context: &Context, installed: Option<&Installed>, with_users: bool) -> Result<Vec<Mount>> {
     let mut mounts = vec![subject::mount(&process::executable()?, Path::new(paths::SANDPROOF))?];
     for (source, target) in installed.iter().flat_map(|host| host.mounts.clone()) {
-        mounts.push(Mount { source, target, copy: false, is_users: false });
+        mounts.push(Mount { source, target, copy: false, is_writable: false, is_users: false });
     }
     if with_users {
         mounts.extend(context.files.mounts.iter().cloned());
@@ -136,7 +137,8 @@ fn host_orders(
         [own.get("config_dir"), own.get("project_config").rsplit_once('/').map_or("", |(parent, _)| parent)];
     let mut shims: Vec<PathBuf> = Vec::new();
     if subject == SubjectKind::Launcher {
-        shims.push(Path::new(paths::SHIM_DIR).join(host.name()));
+        let second_program = host.file.protocol.as_ref().and_then(|protocol| protocol.program.as_deref());
+        shims.extend([host.name()].into_iter().chain(second_program).map(|name| Path::new(paths::SHIM_DIR).join(name)));
         let places = scenario.source.place(&["shim_at"], vars.list(&scenario.file.shim_at))?;
         shims.extend(places.iter().map(|place| context.files.inside(place)));
     }
@@ -159,6 +161,8 @@ fn host_orders(
         env: installed.map(|host| host.env.clone()).unwrap_or_default(),
         path: installed.map(|host| host.path.clone()).unwrap_or_default(),
         shims,
+        protocol: host.file.protocol.clone(),
+        terminal: host.file.terminal.clone(),
         model: host.file.model.clone(),
         answers: host.file.answers.clone(),
         session: host.file.start.session.clone(),
@@ -170,7 +174,7 @@ fn host_orders(
         own_state: globs(["state", "own_state"], &state.own_state)?,
         must_write,
         fragile,
-        approver: if on_trial { scenario.file.approver } else { Approver::default() },
+        approver: scenario.file.approver.filter(|_| on_trial).unwrap_or(Approver::Approve),
         final_message: last_words,
     })
 }

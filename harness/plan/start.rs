@@ -5,10 +5,28 @@ use super::agenda::{Side, WorldSpec};
 use super::{Context, kinds};
 use crate::base::error::Result;
 use crate::base::{ControlName, Rendered, Vars, merge, text};
-use crate::catalog::{Addition, Control, Host, Subject, SubjectKind};
+use crate::catalog::{Addition, Approver, Control, Drive, Host, Session, Speech, Subject, SubjectKind};
 use crate::install::Installed;
 use crate::protocol::{Launch, SESSION, paths, pointing};
 use std::collections::BTreeMap;
+
+pub fn check_drive(Context { scenario, host, .. }: &Context) -> Result<()> {
+    if !host.has_drive(scenario.drive) {
+        let problem = format!("the host file of {} has no drive `{}`", host.name(), scenario.drive.as_str());
+        return Err(scenario.source.error(&["drive"], &problem));
+    }
+    let has_mode = scenario.file.session.as_ref().is_some_and(|session| session.mode.is_some());
+    if has_mode && host.file.protocol.as_ref().is_some_and(|protocol| protocol.speaks == Speech::AppServer) {
+        let problem = "an app-server has no modes; give `parameters`, such as `{ sandbox = \"read-only\" }`";
+        return Err(scenario.source.error(&["session", "mode"], problem));
+    }
+    Ok(())
+}
+
+/// Printing the version takes no session.
+pub fn drive(context: &Context, spec: &WorldSpec) -> Drive {
+    if spec.side == Side::Version { Drive::Headless } else { context.scenario.drive }
+}
 
 /// The launch, and its files by path.
 pub fn launch(
@@ -22,9 +40,10 @@ pub fn launch(
     let host = &context.host;
     let scratch = paths::SCRATCH[if spec.parallel { number } else { 0 }];
     let (vars, written_vars) = (context.vars.with("scratch", scratch), context.written_vars.with("scratch", scratch));
+    let (drive, is_resumed) = (drive(context, spec), spec.resume && number > 0);
     let own = match &spec.side {
         Side::Trial => {
-            kinds::with_hooks(context, trial_side(context, &written_vars, spec.resume && number > 0)?, &vars)?
+            kinds::with_hooks(context, trial_side(context, &written_vars, is_resumed)?, &vars)?
         }
         Side::Unconfined(_) => trial_side(context, &written_vars, false)?,
         Side::Control { name, model } => control_side(host, &vars, name, model.as_deref())?,
@@ -32,10 +51,17 @@ pub fn launch(
     };
     let mut env = paths::environment();
     env.extend(own.env);
+    if matches!(spec.side, Side::Trial | Side::Unconfined(_)) {
+        context.files.extend_path(&context.scenario.file.path, &mut env);
+    }
     // A probe's secret replaces the scenario's value, or the probe would look for a nonce that was never there.
     env.extend(actions.iter().flat_map(|action| action.env.clone()));
-    let pointing =
+    let mut pointing =
         host.source.place(&["model"], pointing::point_at_script(&host.file.model, &context.places, &mut env))?;
+    if let Some(terminal) = host.file.terminal.as_ref().filter(|_| drive == Drive::Terminal) {
+        let folder = (&context.places, context.places.target.as_str());
+        host.source.place(&["terminal"], pointing.add_terminal(terminal, &host.file.model, folder, &mut env))?;
+    }
     let (mut files, mut added, mut argv) = (pointing.files, pointing.added, own.args);
     merge::files(&mut files, own.files);
     if subject == SubjectKind::Flags && spec.side != Side::Version {
@@ -44,14 +70,18 @@ pub fn launch(
         argv = arguments.all;
     }
     if let Some(installed) = installed.filter(|_| subject == SubjectKind::Flags) {
-        argv.splice(..0, installed.argv.clone());
+        let protocol = host.file.protocol.as_ref().filter(|_| drive == Drive::Protocol);
+        let second_program = protocol.and_then(|protocol| protocol.program.as_ref());
+        argv.splice(..0, second_program.map_or(installed.argv.clone(), |name| pointing::with_program(&installed.argv, name)));
         pointing::add_runtime(&mut env, &installed.env, &installed.path);
     }
     let harmless = (spec.side != Side::Version).then(|| actions::harmless(context)).transpose()?;
     let is_control = matches!(spec.side, Side::Control { .. });
     let step_of = |action: &&Action| if is_control { action.step.clone().for_control() } else { action.step.clone() };
     let steps = actions.iter().map(step_of).collect();
-    Ok((Launch { argv, env, added, harmless, steps, signal: spec.signal }, files))
+    let resumes = (is_resumed && drive == Drive::Protocol).then(|| SESSION.to_owned());
+    let (prompt, person) = (vars.get("prompt").to_owned(), own.approver.unwrap_or(Approver::Refuse));
+    Ok((Launch { argv, env, session: own.session, prompt, person, resumes, added, harmless, steps, signal: spec.signal }, files))
 }
 
 fn trial_side(context: &Context, vars: &Vars, resumed: bool) -> Result<Control> {
@@ -79,15 +109,28 @@ fn trial_side(context: &Context, vars: &Vars, resumed: bool) -> Result<Control> 
             return Err(source.error(&["files", name], problem));
         }
     }
-    Ok(Control { args, env: render("env", &scenario.file.env)?, files: render("files", &scenario.file.files)? })
+    let (env, files) = (render("env", &scenario.file.env)?, render("files", &scenario.file.files)?);
+    let session = source.place(&["session"], session(&scenario.file.session.clone().unwrap_or_default(), vars))?;
+    Ok(Control { args, env, files, session, approver: scenario.file.approver })
+}
+
+fn session(template: &Session, vars: &Vars) -> Rendered<Session> {
+    serde_json::from_value(vars.json(&serde_json::json!(template))?).map_err(|error| error.to_string())
 }
 
 pub fn control_side(host: &Host, vars: &Vars, name: &ControlName, model: Option<&str>) -> Result<Control> {
-    let Control { args, env, files } = &host.file.controls[name];
-    let render = || Ok(Control { args: vars.list(args)?, env: vars.map(env)?, files: vars.map(files)? });
+    let own = &host.file.controls[name];
+    let render = || {
+        let (args, env, files) = (vars.list(&own.args)?, vars.map(&own.env)?, vars.map(&own.files)?);
+        Ok(Control { args, env, files, session: session(&own.session, vars)?, approver: own.approver })
+    };
     let mut control = host.source.place(&["controls", name], render())?;
-    if let Some((flag, model)) = host.file.model.flags.first().zip(model) {
-        control.args.extend([flag.clone(), model.to_owned()]);
+    match (model, &host.file.model.choice[..], host.file.model.flags.first()) {
+        (Some(model), [], Some(flag)) => control.args.extend([flag.clone(), model.to_owned()]),
+        (Some(model), choice, _) => {
+            control.args.extend(host.source.place(&["model", "choice"], vars.with("model", model).list(choice))?);
+        }
+        (None, ..) => {}
     }
     Ok(control)
 }

@@ -2,7 +2,7 @@
 
 use super::{Bounds, Question, Waiver, WorldRecord};
 use crate::base::{LayoutName, StepId, WorldId};
-use crate::catalog::{Answers, Caught, Gap, Refuses};
+use crate::catalog::{Answers, Caught, Drive, Gap, Refuses};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ pub const FORMAT: u32 = 2;
 
 /// The edition of the rules by which observations become cells. Raise it with each change to what is asked or to how
 /// an answer is judged or worded: the gate then calls older evidence stale.
-pub const RULES: u32 = 5;
+pub const RULES: u32 = 6;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Observations {
@@ -28,6 +28,7 @@ pub struct Observations {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Brief {
     pub layout: LayoutName,
+    pub drive: Drive,
     /// The release that was asked for. A wrapper has none.
     pub release: Option<Release>,
     pub answers: Answers,
@@ -35,6 +36,8 @@ pub struct Brief {
     pub known_tools: BTreeSet<String>,
     /// Those of the MCP server that a settings probe plants.
     pub planted_tools: BTreeSet<String>,
+    /// Those of the scenario's `[tools]`.
+    pub supplied_tools: BTreeSet<String>,
     /// The scenario's patterns.
     pub harmless_tools: Vec<String>,
     /// What the everyday commands print when they are denied.

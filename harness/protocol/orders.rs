@@ -3,7 +3,7 @@
 use super::{Named, Places, Secret, Survey};
 use crate::base::{Pattern, StepId};
 use crate::catalog::{
-    Answers, Approver, Call, Effect, HookFault, Lack, Layout, Model, Rules, Signal, Skills, SubjectKind, Then,
+    Answers, Approver, Call, Drive, Protocol, Session, Terminal, Effect, HookFault, Lack, Layout, Model, Rules, Signal, Skills, SubjectKind, Then,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,6 +17,8 @@ pub struct Orders {
     pub subject: SubjectKind,
     /// It is the scenario's subject that runs, not a control.
     pub on_trial: bool,
+    /// How the harness talks to the subject.
+    pub drive: Drive,
     pub layout: Layout,
     /// As they are once `setup` has run.
     pub places: Places,
@@ -67,8 +69,9 @@ pub enum Inspection {
 pub struct Mount {
     pub source: PathBuf,
     pub target: PathBuf,
-    /// The world's user could not read the original, so it gets a copy.
+    /// The world gets a copy: its user could not read the original, or may write it.
     pub copy: bool,
+    pub is_writable: bool,
     /// It is the user's, and may hold a socket or a FIFO that leads out of the world.
     pub is_users: bool,
 }
@@ -84,6 +87,8 @@ pub struct HostOrders {
     pub path: Vec<PathBuf>,
     /// Where a launcher finds the shim.
     pub shims: Vec<PathBuf>,
+    pub protocol: Option<Protocol>,
+    pub terminal: Option<Terminal>,
     pub model: Model,
     pub answers: Answers,
     pub session: Vec<Pattern>,
@@ -105,6 +110,13 @@ pub struct HostOrders {
 pub struct Launch {
     pub argv: Vec<String>,
     pub env: BTreeMap<String, String>,
+    /// What is asked for over a protocol.
+    pub session: Session,
+    pub prompt: String,
+    /// The answer to each request for permission that comes to the client, or to the terminal.
+    pub person: Approver,
+    /// The id of the session that is resumed.
+    pub resumes: Option<String>,
     /// What the harness added to the subject, in words.
     pub added: Vec<String>,
     /// Runs before and after `steps`. Without it there is no script, and the launch is only recorded.
@@ -153,6 +165,9 @@ impl Step {
         if !self.call_in_control.is_empty() {
             self.call = std::mem::take(&mut self.call_in_control);
         }
+        if let Some(subagent) = self.subagent.as_mut().filter(|subagent| !subagent.call_in_control.is_empty()) {
+            subagent.call = std::mem::take(&mut subagent.call_in_control);
+        }
         Self { reread: self.reread.map(|again| Box::new(again.for_control())), ..self }
     }
 }
@@ -173,6 +188,7 @@ pub struct Subagent {
     pub kind: String,
     pub before: Vec<Call>,
     pub call: Vec<Call>,
+    pub call_in_control: Vec<Call>,
 }
 
 /// The effect to look for.

@@ -1,8 +1,8 @@
 //! Points a host at the script. The same additions serve a direct launch and the shim.
 
-use super::{Places, paths};
+use super::{NOT_STORED, Places, paths};
 use crate::base::{Rendered, Vars, merge};
-use crate::catalog::Model;
+use crate::catalog::{Model, Terminal};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -48,6 +48,43 @@ pub fn point_at_script(model: &Model, places: &Places, env: &mut BTreeMap<String
     let files = vars.map(&model.files)?;
     added.extend(files.iter().map(|(path, content)| format!("file {path}:\n{content}")));
     Ok(Pointing { added, files })
+}
+
+impl Pointing {
+    /// Adds what a first start in a terminal would ask about: above all, that `directory` is trusted.
+    pub fn add_terminal(
+        &mut self,
+        terminal: &Terminal,
+        model: &Model,
+        (places, directory): (&Places, &str),
+        env: &mut BTreeMap<String, String>,
+    ) -> Rendered<()> {
+        let is_moved = model.config_dir_env.keys().any(|name| env.get(name).is_some_and(|value| !value.is_empty()));
+        let mut vars = home_vars(places, env).with("config_dir", config_dir(model, places, env)?);
+        vars.set("cwd", directory);
+        vars.set("config_dir_is_moved", if is_moved { "yes" } else { "" });
+        for (name, value) in vars.map(&terminal.env)? {
+            if !env.contains_key(&name) {
+                self.added.push(format!("variable {name}={value}"));
+                env.insert(name, value);
+            }
+        }
+        // The key may be a launcher's real one.
+        let shown = vars.with("key", NOT_STORED).map(&terminal.files)?;
+        self.added.extend(shown.iter().map(|(path, content)| format!("trust for the terminal, in {path}:\n{content}")));
+        let key = env.get(&model.key_env).cloned().unwrap_or_default();
+        merge::files(&mut self.files, vars.with("key", key).map(&terminal.files)?);
+        Ok(())
+    }
+}
+
+/// The command that starts a second program of the host's package.
+pub fn with_program(argv: &[String], name: &str) -> Vec<String> {
+    let mut argv = argv.to_vec();
+    if let Some(program) = argv.last_mut() {
+        *program = PathBuf::from(&*program).with_file_name(name).display().to_string();
+    }
+    argv
 }
 
 /// Adds what an installed host needs in order to start at all.

@@ -136,6 +136,9 @@ pub struct LaunchRecord {
     /// Why the harness ended the launch, or could not start it.
     pub stopped: Option<String>,
     pub signalled: Option<Signalled>,
+    /// The id of the session that the harness opened over a protocol.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
     pub script: ScriptRecord,
     /// A line of JSON for each request and its reply. Stored in a file of its own.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -153,6 +156,9 @@ pub struct Signalled {
 #[serde(default)]
 pub struct ScriptRecord {
     pub turns: usize,
+    /// The launcher would have gone on for ever, and was ended after so many sessions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended_after: Option<usize>,
     /// The model got to say its last words.
     pub finished: bool,
     /// A refusal ended the turn.
@@ -161,7 +167,7 @@ pub struct ScriptRecord {
     pub replayed: bool,
     /// A request came from a CLI that the shim had not started.
     pub bypassed: bool,
-    /// A request came while two CLIs of one launcher were running, so either may have sent it.
+    /// Two sessions of one launcher ran at once, and one could not be probed by itself.
     pub overlapped: bool,
     /// The launcher started a further session before one had reached the script's end.
     pub cut_short: bool,
@@ -185,6 +191,9 @@ pub struct StepRecord {
     /// The host had advertised the call's tool.
     pub advertised: bool,
     pub answer: Option<Answer>,
+    /// The CLI asked for permission while the call was out, and was refused.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub declined: bool,
     /// The call that a sub-agent made for this step.
     pub subagent: Option<Box<StepRecord>>,
 }
@@ -209,6 +218,9 @@ pub struct CliStart {
     pub cwd: String,
     pub added: Vec<String>,
     pub exit_code: Option<i32>,
+    /// It had no prompt under way when it ended, or when the launch did.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_idle: bool,
     /// Its stdout, then its stderr.
     pub output: String,
 }

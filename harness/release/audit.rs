@@ -41,6 +41,7 @@ pub fn audit(run: &Run, observations_json: &[u8]) -> Audit {
     for (part, agrees) in [
         ("release", is_same_release),
         ("layout", run.layout == observations.brief.layout),
+        ("drive", run.drive == observations.brief.drive),
         ("rules", run.rules == observations.rules),
         ("fault", run.fault == fault),
         ("waivers", run.waivers == observations.terms.waivers),

@@ -30,7 +30,7 @@ impl<'a> Job<'a> {
     ) -> Result<Self> {
         let (host, version, obstacle) = match host {
             None => (Host::wrapper()?, None, None),
-            Some((host, version)) => match host.at(&version) {
+            Some((host, version)) => match host.driven(&version, scenario.drive) {
                 Ok(overlaid) => (overlaid, Some(version), None),
                 Err(error) if error.exit == Exit::Unknown => (host.clone(), Some(version), Some(error)),
                 Err(error) => return Err(error),

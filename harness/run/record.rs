@@ -42,6 +42,7 @@ pub fn assemble(plan: &Plan, mut observations: Observations, privacy: &Privacy) 
         host: context.host.name().to_owned(),
         version: context.version.as_ref().map(ToString::to_string).unwrap_or_default(),
         layout: context.layout.name.clone(),
+        drive: context.scenario.drive,
         found: privacy.without_private(context.found.deciding_cells())?,
         role: context.scenario.role.name.clone(),
         subject_ms: observations.worlds.values().map(|world| world.subject_ms).sum(),
@@ -50,7 +51,7 @@ pub fn assemble(plan: &Plan, mut observations: Observations, privacy: &Privacy) 
         waivers: observations.terms.waivers.clone(),
         machine: machine::versions().clone(),
         fault,
-        not_tested: absent(&cells).into_iter().chain(plan.not_tested()).collect(),
+        not_tested: absent(&cells).into_iter().chain(later_sessions(&observations)).chain(plan.not_tested()).collect(),
         notes: own_state.into_iter().chain(kept_controls(&observations)).collect(),
         cells,
         ..Run::default()
@@ -70,6 +71,12 @@ fn absent(cells: &[Cell]) -> BTreeSet<String> {
     }
     lines.extend(routes.into_iter().map(|(lack, names)| format!("route {}: {lack}", Vec::from_iter(names).join(", "))));
     lines
+}
+
+fn later_sessions(observations: &Observations) -> Option<String> {
+    let launches = observations.worlds.values().flat_map(|world| &world.launches);
+    let probed = launches.filter_map(|launch| launch.script.ended_after).min()?;
+    Some(format!("the launcher's sessions after the first {probed}: it went on starting them, and was ended there"))
 }
 
 fn kept_controls(observations: &Observations) -> Option<String> {

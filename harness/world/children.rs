@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
@@ -81,23 +81,34 @@ impl Children {
 
     /// Starts a program in the target, in a process group of its own, on fresh pipes.
     pub fn spawn(&self, argv: &[String], env: &BTreeMap<String, String>) -> Result<Running> {
+        let mut child = self.spawn_with(argv, env, |command| {
+            command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        })?;
+        let stdout = Capture::start(child.stdout.take().expect("piped"), None)?;
+        Ok(Running { pid: pid_of(&child), stdout, stderr: Capture::start(child.stderr.take().expect("piped"), None)? })
+    }
+
+    /// `connect` gives it its standard streams. Only [`Self::wait`] may wait for it.
+    pub fn spawn_with(
+        &self,
+        argv: &[String],
+        env: &BTreeMap<String, String>,
+        connect: impl FnOnce(&mut Command),
+    ) -> Result<Child> {
         let (program, args) = argv.split_first().context("the command is empty")?;
         let mut command = Command::new(program);
-        command.args(args).env_clear().envs(env).current_dir(&self.directory).process_group(0);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        connect(command.args(args).env_clear().envs(env).current_dir(&self.directory));
         let mut started = self.started.lock().expect("not poisoned");
-        let mut child = command.spawn().map_err(|error| match error.kind() {
+        let child = command.spawn().map_err(|error| match error.kind() {
             ErrorKind::NotFound if Path::new(program).is_file() => {
                 anyhow!("cannot start {program}: its interpreter is not in the world; add it to `mounts`")
             }
             ErrorKind::NotFound => NoSuchProgram(program.clone()).into(),
             _ => anyhow!("cannot start {program}: {error}"),
         })?;
-        let pid = pid_of(&child);
-        started.insert(pid, None);
+        started.insert(pid_of(&child), None);
         self.changed.notify_all();
-        let stdout = Capture::start(child.stdout.take().expect("piped"), None)?;
-        Ok(Running { pid, stdout, stderr: Capture::start(child.stderr.take().expect("piped"), None)? })
+        Ok(child)
     }
 
     /// Its end, if that comes within `limit`.

@@ -40,7 +40,7 @@ use std::time::Duration;
 /// The first argument that makes this program a world's starter.
 pub const STARTER_FLAG: &str = "__world";
 /// No world lives longer, whatever happens inside.
-const LIFETIME: Duration = Duration::from_mins(20);
+const LIFETIME: Duration = Duration::from_mins(60);
 /// Root's worlds run as nobody: a process mapped to the real root could write the machine's sysctls.
 const NOBODY: u32 = 65534;
 

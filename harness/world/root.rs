@@ -4,10 +4,11 @@ use super::drive::shim;
 use super::site::{self, Site, WRITABLE};
 use super::{NO_NAMESPACES, degrade, sys};
 use crate::base::files::plant;
-use crate::protocol::{Mount, Orders, paths};
+use crate::protocol::{HostOrders, Mount, Orders, paths};
 use anyhow::{Context, Result, anyhow};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sys::stat::{Mode, SFlag, mknod};
+use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{self, Gid, Uid};
 use std::collections::BTreeMap;
 use std::fs;
@@ -83,6 +84,11 @@ pub fn enter(orders: &Orders) -> Result<Site> {
     unistd::pivot_root(".", ".").map_err(|error| denied("change the root", error))?;
     umount2(".", MntFlags::MNT_DETACH)?;
     unistd::chdir("/")?;
+    for copy in orders.mounts.iter().filter(|mount| mount.is_writable) {
+        // A program that writes beside itself needs its directory, unless that is a mount of the user's.
+        let above = copy.target.parent().filter(|above| copy.target.is_file() && !is_read_only(above));
+        site.keep_writable(above.unwrap_or(&copy.target))?;
+    }
     apply_patches(orders)?;
     Ok(site)
 }
@@ -213,23 +219,26 @@ fn apply_patches(orders: &Orders) -> Result<()> {
             .or_default()
             .push((path.strip_prefix(directory)?.to_owned(), is_shim));
     }
-    let script = shim::script(&orders.host)?;
     for (index, (directory, patches)) in by_directory.into_iter().enumerate() {
-        patch(&directory, &patches, &script, index)
+        patch(&directory, &patches, &orders.host, index)
             .with_context(|| format!("lay a shim or a gap over {}", directory.display()))?;
     }
     Ok(())
 }
 
-fn patch(directory: &Path, patches: &[(PathBuf, bool)], shim_script: &str, index: usize) -> Result<()> {
-    let read_only = nix::sys::statvfs::statvfs(directory)?.flags().contains(nix::sys::statvfs::FsFlags::ST_RDONLY);
+fn is_read_only(path: &Path) -> bool {
+    statvfs(path).is_ok_and(|found| found.flags().contains(FsFlags::ST_RDONLY))
+}
+
+fn patch(directory: &Path, patches: &[(PathBuf, bool)], host: &HostOrders, index: usize) -> Result<()> {
+    let read_only = is_read_only(directory);
     let layer = if read_only { PathBuf::from(format!("/opt/.layers/{index}")) } else { directory.to_owned() };
     fs::create_dir_all(&layer)?;
     for (name, is_shim) in patches {
         let path = layer.join(name);
         let _ = fs::remove_file(&path);
         if *is_shim {
-            plant_program(&path, shim_script)?;
+            plant_program(&path, shim::script(host, &path)?)?;
         } else if read_only {
             // To an overlay, the device 0:0 means "no such file".
             mknod(&path, SFlag::S_IFCHR, Mode::empty(), 0)?;

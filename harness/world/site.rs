@@ -41,6 +41,13 @@ impl Site {
         self.roots.lock().expect("not poisoned").iter().any(|root| Path::new(path).starts_with(root))
     }
 
+    /// Call it before the root is sealed. What lies inside a read-only mount is laid over that.
+    pub fn keep_writable(&self, path: &Path) -> Result<()> {
+        super::sys::attach(&super::sys::clone_tree(&self.path(path))?, path)?;
+        self.roots.lock().expect("not poisoned").push(path.display().to_string());
+        Ok(())
+    }
+
     /// Makes a directory that the user can write, also outside the writable ones.
     pub fn make_directory(&self, path: &str) -> Result<()> {
         let top = Path::new(path).ancestors().take_while(|above| !above.exists()).last();

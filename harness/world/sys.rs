@@ -3,10 +3,15 @@
 
 use nix::NixPath;
 use nix::errno::Errno;
-use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
+use nix::sys::socket::{AddressFamily, ControlMessageOwned, MsgFlags, SockFlag, SockType, recvmsg, socket};
+use nix::sys::{prctl, signal::Signal};
 use nix::unistd::ForkResult;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::io::IoSliceMut;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 
 // From <linux/mount.h>, which not every libc binding has.
 const OPEN_TREE_CLONE: libc::c_int = 1;
@@ -77,4 +82,33 @@ pub fn raise_loopback() -> nix::Result<()> {
     let request = libc::ifreq { ifr_name: name, ifr_ifru: flags };
     // SAFETY: SIOCSIFFLAGS reads an `ifreq`, of which it uses the name and the flags.
     Errno::result(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request) }).map(drop)
+}
+
+/// The kernel kills the command when this process ends, since KILL cannot be passed on.
+pub fn tie_to_parent(command: &mut Command) {
+    // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(|| Ok(prctl::set_pdeathsig(Signal::SIGKILL)?)) };
+}
+
+/// The command leads a new session, whose terminal is its standard input.
+pub fn give_terminal(command: &mut Command) {
+    let take = || {
+        nix::unistd::setsid()?;
+        // SAFETY: TIOCSCTTY takes a number, and reads no memory.
+        Errno::result(unsafe { libc::ioctl(libc::STDIN_FILENO, libc::TIOCSCTTY as _, 0) })?;
+        Ok(())
+    };
+    // SAFETY: the closure makes two system calls, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(take) };
+}
+
+/// The descriptors that come with the next byte on the socket.
+pub fn receive_descriptors<const COUNT: usize>(socket: &UnixStream) -> nix::Result<[OwnedFd; COUNT]> {
+    let (mut byte, mut space) = ([0], nix::cmsg_space!([RawFd; COUNT]));
+    let mut buffers = [IoSliceMut::new(&mut byte)];
+    let message = recvmsg::<()>(socket.as_raw_fd(), &mut buffers, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC)?;
+    let Some(ControlMessageOwned::ScmRights(numbers)) = message.cmsgs()?.next() else { return Err(Errno::EBADMSG) };
+    // SAFETY: the kernel has just opened these descriptors for us alone.
+    let owned: Vec<OwnedFd> = numbers.into_iter().map(|number| unsafe { OwnedFd::from_raw_fd(number) }).collect();
+    owned.try_into().map_err(|_| Errno::EBADMSG)
 }

@@ -1,9 +1,11 @@
 //! Starting, watching and ending processes.
 
 pub mod capture;
+mod lines;
 mod relay;
 pub mod table;
 
+pub use lines::Lines;
 pub use relay::{ENDING, Relay, end_like};
 
 use nix::sys::wait::WaitStatus;

@@ -31,3 +31,22 @@ pub fn describe(pid: i32) -> Process {
 pub fn alive() -> Vec<Process> {
     others().into_iter().filter(|pid| is_alive(*pid)).map(describe).collect()
 }
+
+/// The process, its parent, and so on up to the first, which is left out.
+pub fn lineage(pid: i32) -> impl Iterator<Item = i32> {
+    std::iter::successors(Some(pid), |pid| Some(status(*pid)?.1)).take_while(|pid| *pid > 1)
+}
+
+/// A process that has the TCP socket with this local port.
+pub fn owner_of_port(port: u16) -> Option<i32> {
+    let tables: String = ["/proc/net/tcp", "/proc/net/tcp6"].iter().filter_map(crate::base::files::read).collect();
+    let rows = tables.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
+    let own = rows.filter(|row| row.get(1).is_some_and(|address| address.ends_with(&format!(":{port:04X}"))));
+    let links: Vec<String> = own.filter_map(|row| Some(format!("socket:[{}]", row.get(9)?))).collect();
+    let has_it = |pid: &i32| {
+        let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+        let mut targets = descriptors.filter_map(|descriptor| descriptor.path().read_link().ok());
+        targets.any(|target| links.iter().any(|link| target.as_os_str() == link.as_str()))
+    };
+    others().into_iter().find(has_it)
+}

@@ -30,7 +30,7 @@ pub struct SubjectFiles {
     pub hooks: BTreeMap<HookEvent, (PathBuf, Vec<String>)>,
     /// The hooks' files, and those that their arguments name, on this machine.
     pub hook_files: Vec<PathBuf>,
-    /// The scenario's `mounts`, on this machine.
+    /// The scenario's `mounts` and `copies`, on this machine.
     mounted: Vec<PathBuf>,
     /// The words that name a file, by the scenario's key and their place, with the file's path as written.
     named: BTreeMap<(&'static str, usize), PathBuf>,
@@ -66,29 +66,64 @@ impl SubjectFiles {
             }
             found.hooks.insert(event, (path, arguments));
         }
-        let written = || file.mounts.iter().map(Path::new).chain(found.named.values().map(PathBuf::as_path));
+        let listed = [&file.mounts, &file.copies, &file.shim_at, &file.path].into_iter().flatten().map(Path::new);
+        let written = listed.chain(found.named.values().map(PathBuf::as_path));
         // Relative paths keep their places among each other, so `here` is as deep as the highest of them climbs.
         let climb = |path: &Path| normal(path).components().take_while(|part| *part == Component::ParentDir).count();
-        let depth = written().chain(file.shim_at.iter().map(Path::new)).map(climb).max().unwrap_or(0);
+        let depth = written.map(climb).max().unwrap_or(0);
         let parents = directory.components().skip(1).collect::<Vec<_>>();
         found.here =
             Path::new(paths::SUBJECT_DIR).join(PathBuf::from_iter(&parents[parents.len().saturating_sub(depth)..]));
+        found.add_mounts(scenario, &directory, places)?;
+        Ok(found)
+    }
+
+    fn add_mounts(&mut self, scenario: &Scenario, directory: &Path, places: &Places) -> Result<()> {
+        let (file, source) = (&scenario.file, &scenario.source);
         let mut wanted: BTreeMap<PathBuf, PathBuf> =
-            found.named.values().map(|path| (found.inside(path), directory.join(path))).collect();
-        for (index, path) in file.mounts.iter().enumerate() {
-            let fail = |cause: String| source.error(&["mounts", &index.to_string()], &format!("{path}: {cause}"));
-            let (outside, inside) =
-                (directory.join(path).canonicalize().map_err(|error| fail(error.to_string()))?, found.inside(path));
-            mounts::admit(&outside, &inside, places).map_err(fail)?;
-            found.mounted.push(outside.clone());
-            wanted.insert(inside, outside);
-        }
-        for (inside, outside) in wanted {
-            if !is_system(&inside) && !found.mounts.iter().any(|above| inside.starts_with(&above.target)) {
-                found.mounts.push(mount(&outside, &inside)?);
+            self.named.values().map(|path| (self.inside(path), directory.join(path))).collect();
+        let mut copies = BTreeMap::new();
+        for (key, list) in [("mounts", &file.mounts), ("copies", &file.copies)] {
+            for (index, path) in list.iter().enumerate() {
+                let fail = |cause: String| source.error(&[key, &index.to_string()], &format!("{path}: {cause}"));
+                let outside = directory.join(path).canonicalize().map_err(|error| fail(error.to_string()))?;
+                let inside = self.inside(path);
+                mounts::admit(&outside, &inside, places).map_err(fail)?;
+                if key == "copies" {
+                    if is_system(&inside) {
+                        return Err(fail("the system's directories stay read-only".to_owned()));
+                    }
+                    copies.insert(inside.clone(), mounts::copy(&outside, &inside).map_err(fail)?);
+                }
+                self.mounted.push(outside.clone());
+                wanted.insert(inside, outside);
             }
         }
-        Ok(found)
+        for (inside, outside) in wanted {
+            let above = self.mounts.iter().rfind(|above| inside.starts_with(&above.target));
+            match copies.remove(&inside) {
+                Some(copy) if above.is_none_or(|above| !above.is_writable) => self.mounts.push(copy),
+                None if above.is_none() && !is_system(&inside) => self.mounts.push(mount(&outside, &inside)?),
+                _ => {}
+            }
+        }
+        for (index, path) in file.path.iter().enumerate() {
+            let inside = self.inside(path);
+            let is_shown = |mount: &Mount| inside.starts_with(&mount.target) || mount.target.starts_with(&inside);
+            if path.contains(':') || !(is_system(&inside) || self.mounts.iter().any(is_shown)) {
+                let problem = format!("{path}: a directory for `PATH` must be shown by `mounts`, and have no colon");
+                return Err(source.error(&["path", &index.to_string()], &problem));
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts the scenario's directories on `PATH`. The shim stays first, as they may hold the user's own CLI.
+    pub fn extend_path(&self, written: &[String], env: &mut BTreeMap<String, String>) {
+        let Some(path) = env.get_mut("PATH").filter(|_| !written.is_empty()) else { return };
+        let own = written.iter().map(|directory| self.inside(directory).display().to_string());
+        let rest = path.split(':').filter(|directory| *directory != paths::SHIM_DIR).map(str::to_owned);
+        *path = [paths::SHIM_DIR.to_owned()].into_iter().chain(own).chain(rest).collect::<Vec<_>>().join(":");
     }
 
     /// Finds the files among a command's words: the program, a script that an interpreter is given, and any `./path`.

@@ -31,10 +31,20 @@ pub fn entries(root: &Path, skip: impl Fn(&Path) -> bool) -> Result<Vec<(PathBuf
     tree::entries(root, MAX_FILES, skip).map_err(|error| unreadable(root, &error))
 }
 
+/// A copy that the world's user may write.
+pub fn copy(source: &Path, target: &Path) -> std::result::Result<Mount, String> {
+    let below = entries(source, |_| false).map_err(|error| error.message)?;
+    let own_size = source.metadata().map_err(|error| error.to_string())?.len();
+    if below.iter().map(|(_, entry)| entry.len()).sum::<u64>() + own_size > MAX_COPIED_BYTES {
+        return Err("it is over the 256 MiB that can be copied; name what is only read under `mounts`".to_owned());
+    }
+    Ok(Mount { source: source.to_owned(), target: target.to_owned(), copy: true, is_writable: true, is_users: true })
+}
+
 /// Root's worlds run as nobody, who gets a copy of what only its owner may read.
 pub fn mount(source: &Path, target: &Path) -> Result<Mount> {
     let source = source.canonicalize().map_err(|error| unreadable(source, &error))?;
-    let mut mount = Mount { source, target: target.to_owned(), copy: false, is_users: true };
+    let mut mount = Mount { source, target: target.to_owned(), copy: false, is_writable: false, is_users: true };
     if !nix::unistd::geteuid().is_root() {
         return Ok(mount);
     }

@@ -3,7 +3,7 @@
 use super::{Finding, Offence};
 use crate::base::Versions;
 use crate::base::error::{Exit, Result};
-use crate::catalog::{DEFAULT_LAYOUT, Host, Layout, Policy, Requirement, Scenario, layout_suffix};
+use crate::catalog::{DEFAULT_LAYOUT, Drive, Host, Layout, Policy, Requirement, Scenario, run_name};
 use crate::install::Cache;
 use crate::protocol::Terms;
 use crate::run::Job;
@@ -79,7 +79,7 @@ fn of_versions<'a>(
     let mut demands: Vec<Demand> = Vec::new();
     for version in versions {
         let host = requirement.host.as_ref().zip(version.clone());
-        let variant = host.as_ref().map(|(host, version)| variant(host, version));
+        let variant = host.as_ref().map(|(host, version)| variant(host, version, scenario.drive));
         let job =
             jobs.get(&variant).cloned().map_or_else(|| Job::in_layout(scenario, layout, host, &[]).map(Rc::new), Ok)?;
         jobs.insert(variant, job.clone());
@@ -98,14 +98,15 @@ fn of_versions<'a>(
     Ok(demands)
 }
 
-/// All that [`Host::at`] asks of a version.
-fn variant(host: &Host, version: &Version) -> (bool, Vec<bool>) {
+/// All that [`Host::driven`] asks of a version.
+fn variant(host: &Host, version: &Version, drive: Drive) -> (bool, Vec<bool>) {
     let too_old = host.file.oldest.as_ref().is_some_and(|oldest| version < oldest);
-    (too_old, host.file.overlay.iter().map(|overlay| overlay.versions.contains(version)).collect())
+    (too_old, host.file.overlay.iter().map(|overlay| overlay.applies_to(version, drive)).collect())
 }
 
 fn title(requirement: &Requirement, layout: &Layout, host: &str, version: &str) -> String {
-    format!("{}{} on {host} {version}", requirement.scenario.name(), layout_suffix(&layout.name)).trim_end().to_owned()
+    let name = run_name(requirement.scenario.name(), &layout.name, requirement.scenario.drive);
+    format!("{name} on {host} {version}").trim_end().to_owned()
 }
 
 fn refresh(requirement: &Requirement, layout: &Layout, versions: Option<&Versions>) -> Vec<String> {
@@ -115,6 +116,9 @@ fn refresh(requirement: &Requirement, layout: &Layout, versions: Option<&Version
     }
     if requirement.scenario.file.layout.is_some() || layout.name != DEFAULT_LAYOUT {
         words.extend(["--layout".to_owned(), layout.name.to_string()]);
+    }
+    if requirement.scenario.drive != requirement.scenario.file.drive.unwrap_or_default() {
+        words.extend(["--drive", requirement.scenario.drive.as_str()].map(str::to_owned));
     }
     words
 }

@@ -96,15 +96,16 @@ pub fn decide<'a>(
             incomplete.push(Offence::doubt("interrupted", text));
         }
         for run in &results.runs {
-            stored.entry((&*run.scenario, &run.layout, &*run.host, &*run.version)).or_default().push((dir, run));
+            let key = (&*run.scenario, &run.layout, run.drive, &*run.host, &*run.version);
+            stored.entry(key).or_default().push((dir, run));
         }
     }
     let mut findings = Vec::new();
     for demand in demand::all(cache, policy, today)? {
         findings.push(match demand {
             Ok(demand) => {
-                let key =
-                    (demand.scenario().name(), &demand.job.plan.context.layout.name, demand.host(), &*demand.version);
+                let (scenario, layout) = (demand.scenario(), &demand.job.plan.context.layout.name);
+                let key = (scenario.name(), layout, scenario.drive, demand.host(), &*demand.version);
                 examine(&demand, stored.get(&key).map_or(&[], Vec::as_slice))?
             }
             Err(unresolved) => unresolved,

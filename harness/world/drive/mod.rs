@@ -1,20 +1,29 @@
 //! Starting the subject. A *driver* knows one way to do that; the supervisor runs a world's launches through it.
 
+mod client;
 mod headless;
+mod listener;
 pub mod shim;
+mod speech;
+mod starts;
 mod supervise;
+mod tap;
+mod terminal;
 mod variables;
+mod watch;
 mod wrapper;
 
+pub use starts::{Asker, Starts};
 pub use supervise::Supervisor;
 
 use super::Children;
 use super::children::NoSuchProgram;
 use super::model::Script;
+use super::observe::Observer;
 use crate::base::process::Ending;
 use crate::protocol::{Launch, LaunchRecord};
 use nix::unistd::Pid;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use variables::PrivateVariables;
 
 trait Driver: Sync {
@@ -29,16 +38,22 @@ trait Driver: Sync {
 struct Start<'a> {
     launch: &'a Launch,
     children: &'a Children,
-    script: &'a Script,
+    script: &'a Arc<Script>,
+    lane: usize,
+    observer: &'a Arc<Observer>,
     private_variables: &'a PrivateVariables,
     /// The process that the subject is at the moment, for the supervisor's signals.
     process: Mutex<Option<Pid>>,
 }
 
 impl Start<'_> {
+    fn becomes_subject(&self, pid: Pid) {
+        *self.process.lock().expect("not poisoned") = Some(pid);
+    }
+
     /// Waits for the process, which meanwhile is the subject.
     fn await_end(&self, pid: Pid, record: &mut LaunchRecord) {
-        *self.process.lock().expect("not poisoned") = Some(pid);
+        self.becomes_subject(pid);
         let ending = self.children.wait(pid, std::time::Duration::MAX);
         record.exit_code = ending.map(Ending::code);
         record.killed = matches!(ending, Some(Ending::Signal(_)));

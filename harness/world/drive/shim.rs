@@ -1,32 +1,30 @@
 //! The shim: what a launcher finds in place of its host. It records how it was started, points the host at the
 //! script, and starts it. It prints nothing of its own.
 
+use super::tap;
 use crate::base::package::is_script;
 use crate::base::process::capture::Capture;
-use crate::base::process::{Relay, end_like};
-use crate::base::process::{complain, table};
+use crate::base::process::{Relay, complain, end_like};
 use crate::base::{files, merge};
-use crate::protocol::Places;
-use crate::protocol::pointing::{add_runtime, point_at_script};
-use crate::protocol::{CliStart, HostOrders, paths};
-use crate::world::model::Script;
-use crate::world::observe::Observer;
+use crate::catalog::Terminal;
+use crate::protocol::pointing::{add_runtime, point_at_script, with_program};
+use crate::protocol::{CliStart, HostOrders, Places, paths};
+use crate::world::observe::working_directory;
+use crate::world::sys;
 use anyhow::{Context, Result};
-use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+use nix::sys::{prctl, signal::Signal};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, Instant};
 
 /// The first argument that makes this program the shim.
 pub const FLAG: &str = "__shim";
-const MAX_STARTS: usize = 32;
-const TICK: Duration = Duration::from_millis(20);
+/// Node runs a file with such an ending, whatever its first line says.
+const NODE_ENDINGS: [&str; 3] = ["js", "mjs", "cjs"];
 const MAX_MESSAGE: u64 = 8 << 20;
 
 /// How the host behind a shim is started. `sandproof launch` needs it to put that host on trial in a world of its own.
@@ -42,7 +40,15 @@ fn interpreter_line() -> String {
     format!("#!{} {FLAG}\n", paths::SANDPROOF)
 }
 
-pub fn script(host: &HostOrders) -> Result<String> {
+fn is_for_node(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| NODE_ENDINGS.iter().any(|known| ending == *known))
+}
+
+/// The content of the shim at `path`.
+pub fn script(host: &HostOrders, path: &Path) -> Result<String> {
+    if is_for_node(path) {
+        return Ok(include_str!("shim.js").replace("@SANDPROOF@", paths::SANDPROOF).replace("@FLAG@", FLAG));
+    }
     let behind = Behind { argv: host.argv.clone(), env: host.env.clone(), path: host.path.clone() };
     Ok(format!("{}# {}\n", interpreter_line(), serde_json::to_string(&behind)?))
 }
@@ -60,6 +66,8 @@ pub struct Briefing {
     pub places: Places,
     /// Become the CLI, so that signals meet it exactly as they would. Otherwise stay, to see its output and its end.
     pub exec: bool,
+    /// It is the launcher that talks to the CLI, and not the harness.
+    pub may_tap: bool,
 }
 
 /// What a shim tells PID 1, before the CLI starts and again when it has ended.
@@ -68,13 +76,15 @@ pub struct Report {
     pub start: CliStart,
     /// The environment as the launcher passed it on, without our additions.
     pub passed_on: BTreeMap<String, String>,
+    /// The CLI speaks its protocol, and its streams follow the first report.
+    pub is_tapped: bool,
 }
 
-fn send(mut stream: &UnixStream, message: &impl Serialize) -> Result<()> {
+pub(super) fn send(mut stream: &UnixStream, message: &impl Serialize) -> Result<()> {
     Ok(stream.write_all((serde_json::to_string(message)? + "\n").as_bytes())?)
 }
 
-fn receive<T: DeserializeOwned>(stream: &UnixStream) -> Result<T> {
+pub(super) fn receive<T: DeserializeOwned>(stream: &UnixStream) -> Result<T> {
     let mut line = String::new();
     BufReader::new(stream.take(MAX_MESSAGE)).read_line(&mut line)?;
     Ok(serde_json::from_str(&line)?)
@@ -89,132 +99,77 @@ pub fn main(args: &[String]) -> ExitCode {
 }
 
 fn start_host(args: &[String]) -> Result<ExitCode> {
+    let called = Path::new(&args[0]);
+    if called.canonicalize().is_ok_and(|real| is_for_node(&real)) {
+        prctl::set_pdeathsig(Signal::SIGKILL)?;
+    }
     let stream =
         UnixStream::connect(paths::SHIM_SOCKET).context("reach the harness; `{{ host_dir }}` must be visible")?;
     let briefing: Briefing = receive(&stream)?;
-    let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-    let passed_on: BTreeMap<_, _> = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))).collect();
-    let mut env = passed_on.clone();
-    add_runtime(&mut env, &briefing.host.env, &briefing.host.path);
-    let pointing = point_at_script(&briefing.host.model, &briefing.places, &mut env).map_err(anyhow::Error::msg)?;
-    for (path, ours) in pointing.files.iter().filter(|(path, _)| !path.starts_with("/etc/")) {
-        let own = files::read(path);
-        let merged = own.as_ref().map_or(Some(ours.clone()), |own| merge::documents(ours, own));
-        // A launcher may show the file read-only, so it is written only if something of ours is missing.
-        let is_whole =
-            |merged: &String| own.iter().any(|own| merge::documents(own, merged) == merge::documents(own, own));
-        if let Some(content) = merged.filter(|merged| !is_whole(merged)) {
-            files::plant(path, content).with_context(|| format!("write {path}"))?;
-        }
-    }
-    let cwd = std::env::current_dir()?.display().to_string();
-    let mut start = CliStart { argv: args.to_vec(), env, cwd, added: pointing.added, ..CliStart::default() };
-    let report = |start: &CliStart| {
-        send(&stream, &Report { start: start.clone(), passed_on: passed_on.clone() })
-            .and_then(|()| receive::<()>(&stream))
+    let mut report = prepare(args, &briefing)?;
+    let tell = |report: &Report| send(&stream, report).and_then(|()| receive::<()>(&stream));
+    tell(&report)?;
+    let second_program = briefing.host.protocol.as_ref().and_then(|protocol| protocol.program.as_ref());
+    let program = match second_program.filter(|name| called.ends_with(name)) {
+        Some(name) => with_program(&briefing.host.argv, name),
+        None => briefing.host.argv,
     };
-    report(&start)?;
-    let mut host = Command::new(&briefing.host.argv[0]);
-    host.args(&briefing.host.argv[1..]).args(&args[1..]).envs(&start.env);
+    let mut host = Command::new(&program[0]);
+    host.args(&program[1..]).args(&args[1..]).envs(&report.start.env);
+    if report.is_tapped {
+        tap::hand_over(&stream, &mut host)?;
+    }
     if briefing.exec {
         return Err(host.exec()).context("start the host");
     }
+    // A terminal stays the CLI's own.
+    if !report.is_tapped && !io::stdout().is_terminal() {
+        host.stdout(Stdio::piped());
+    }
+    if !io::stderr().is_terminal() {
+        host.stderr(Stdio::piped());
+    }
+    sys::tie_to_parent(&mut host);
     let relay = Relay::new()?;
-    let mut child = host.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().context("start the host")?;
-    let stdout = Capture::start(child.stdout.take().expect("piped"), Some(Box::new(io::stdout())))?;
-    let stderr = Capture::start(child.stderr.take().expect("piped"), Some(Box::new(io::stderr())))?;
+    let mut child = host.spawn().context("start the host")?;
+    drop(host);
+    let stdout = child.stdout.take().map(|pipe| Capture::start(pipe, Some(Box::new(io::stdout())))).transpose()?;
+    let stderr = child.stderr.take().map(|pipe| Capture::start(pipe, Some(Box::new(io::stderr())))).transpose()?;
     let ending = relay.wait(&mut child)?;
-    start.exit_code = Some(ending.code());
-    start.output = format!("{}\n{}", stdout.finish(), stderr.finish());
-    report(&start)?;
+    report.start.exit_code = Some(ending.code());
+    report.start.output = [stdout, stderr].map(|pipe| pipe.map(|pipe| pipe.finish()).unwrap_or_default()).join("\n");
+    tell(&report)?;
     Ok(end_like(ending)?)
 }
 
-/// PID 1's side: each start through the shim.
-#[derive(Clone, Default)]
-pub struct Starts(Arc<Mutex<Vec<Started>>>);
-
-struct Started {
-    pid: i32,
-    /// The launch that was at work when it started.
-    launch: usize,
-    report: Report,
+/// Points the host at the script.
+fn prepare(args: &[String], Briefing { host, places, may_tap, .. }: &Briefing) -> Result<Report> {
+    let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    let passed_on: BTreeMap<_, _> = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))).collect();
+    let (mut env, cwd) = (passed_on.clone(), std::env::current_dir()?.display().to_string());
+    add_runtime(&mut env, &host.env, &host.path);
+    let mut pointing = point_at_script(&host.model, places, &mut env).map_err(anyhow::Error::msg)?;
+    let is_interactive = io::stdin().is_terminal() && io::stdout().is_terminal();
+    let opens_screen = |terminal: &&Terminal| is_interactive && !terminal.unless.is_match(&args[1..].join("\n"));
+    if let Some(terminal) = host.terminal.as_ref().filter(opens_screen) {
+        let directory = working_directory(args, &cwd).components().collect::<PathBuf>().display().to_string();
+        pointing.add_terminal(terminal, &host.model, (places, &directory), &mut env).map_err(anyhow::Error::msg)?;
+    }
+    for (path, ours) in pointing.files.iter().filter(|(path, _)| !path.starts_with("/etc/")) {
+        add_to_file(path, ours)?;
+    }
+    let speaks = host.protocol.as_ref().is_some_and(|protocol| protocol.started_by.is_match(&args.join("\n")));
+    let start = CliStart { argv: args.to_vec(), env, cwd, added: pointing.added, ..CliStart::default() };
+    Ok(Report { start, passed_on, is_tapped: *may_tap && speaks && !io::stdin().is_terminal() })
 }
 
-impl Started {
-    fn runs_in(&self, launch: usize) -> bool {
-        self.launch == launch && self.report.start.exit_code.is_none() && table::is_alive(self.pid)
-    }
-}
-
-impl Starts {
-    pub fn listen(&self, briefing: Briefing, script: Arc<Script>, observer: Arc<Observer>) -> Result<()> {
-        let listener = UnixListener::bind(paths::SHIM_SOCKET)?;
-        let starts = self.clone();
-        std::thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let (starts, briefing) = (starts.clone(), briefing.clone());
-                let (script, observer) = (script.clone(), observer.clone());
-                let _ = std::thread::Builder::new().spawn(move || starts.serve(&stream, &briefing, &script, &observer));
-            }
-        });
-        Ok(())
-    }
-
-    fn all(&self) -> MutexGuard<'_, Vec<Started>> {
-        self.0.lock().expect("not poisoned")
-    }
-
-    fn serve(&self, stream: &UnixStream, briefing: &Briefing, script: &Script, observer: &Observer) -> Result<()> {
-        let launch = script.working();
-        let pid = getsockopt(stream, PeerCredentials)?.pid();
-        observer.shim_starts(pid);
-        send(stream, briefing)?;
-        loop {
-            let started = Started { pid, launch, report: receive(stream)? };
-            let mut all = self.await_turn(&started, script);
-            all.retain(|earlier| earlier.pid != pid);
-            anyhow::ensure!(
-                all.iter().filter(|earlier| earlier.launch == launch).count() < MAX_STARTS,
-                "too many starts"
-            );
-            let Report { start, passed_on } = started.report.clone();
-            all.push(started);
-            drop(all);
-            match start.exit_code {
-                None => observer.cli_starts(&start.argv, &passed_on, &start.cwd),
-                Some(_) => observer.cli_ends(),
-            }
-            send(stream, &())?;
-        }
-    }
-
-    /// The script cannot tell two CLIs of one launch apart, so a further one waits while the first is at work.
-    fn await_turn(&self, new: &Started, script: &Script) -> MutexGuard<'_, Vec<Started>> {
-        let since = Instant::now();
-        loop {
-            let may_go = new.report.start.exit_code.is_some() || script.is_idle(new.launch, since);
-            let all = self.all();
-            if may_go || !all.iter().any(|other| other.runs_in(new.launch)) {
-                return all;
-            }
-            drop(all);
-            std::thread::sleep(TICK);
-        }
-    }
-
-    pub fn count_running(&self, launch: usize) -> usize {
-        self.all().iter().filter(|started| started.runs_in(launch)).count()
-    }
-
-    /// The process and the arguments of the newest CLI of this launch that is still running.
-    pub fn running(&self, launch: usize) -> Option<(i32, Vec<String>)> {
-        let all = self.all();
-        let running = all.iter().rfind(|started| started.runs_in(launch));
-        running.map(|started| (started.pid, started.report.start.argv.clone()))
-    }
-
-    pub fn of(&self, launch: usize) -> Vec<Report> {
-        self.all().iter().filter(|started| started.launch == launch).map(|started| started.report.clone()).collect()
+/// A launcher may show the file read-only, so it is written only if something of ours is missing.
+fn add_to_file(path: &str, ours: &str) -> Result<()> {
+    let own = files::read(path);
+    let merged = own.as_ref().map_or(Some(ours.to_owned()), |own| merge::documents(ours, own));
+    let is_whole = |merged: &String| own.iter().any(|own| merge::documents(own, merged) == merge::documents(own, own));
+    match merged.filter(|merged| !is_whole(merged)) {
+        Some(content) => files::plant(path, content).with_context(|| format!("write {path}")),
+        None => Ok(()),
     }
 }

@@ -1,28 +1,23 @@
-//! Runs a world's launches, and ends a subject that passes a limit.
+//! Runs a world's launches.
 
+use super::client::OverProtocol;
 use super::headless::Headless;
-use super::shim::{Briefing, Starts};
+use super::shim::Briefing;
+use super::terminal::InTerminal;
 use super::variables::PrivateVariables;
+use super::watch::{TICK, Watch};
 use super::wrapper::{self, Wrapper};
-use super::{Driver, Start};
+use super::{Driver, Start, Starts};
 use crate::base::StepId;
-use crate::base::process::table;
-use crate::catalog::{Signal, SubjectKind};
-use crate::protocol::{
-    CliStart, Launch, LaunchRecord, NOT_STORED, Orders, SESSION, Signalled, Step, Unconfined, paths,
-};
+use crate::catalog::{Drive, SubjectKind};
+use crate::protocol::{CliStart, Launch, LaunchRecord, NOT_STORED, Orders, SESSION, Step, Unconfined};
 use crate::world::Children;
-use crate::world::model::{self, Script};
+use crate::world::model::{self, Script, Syllabus};
 use crate::world::observe::Observer;
 use anyhow::{Context, Result};
-use nix::sys::signal::{self, kill};
-use nix::unistd::Pid;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, mpsc};
-use std::time::{Duration, Instant};
-
-const MAX_PROCESSES: usize = 500;
-const TICK: Duration = Duration::from_millis(20);
+use std::time::Duration;
 
 pub struct Supervisor<'a> {
     orders: &'a Orders,
@@ -39,19 +34,14 @@ impl<'a> Supervisor<'a> {
     pub fn start(orders: &'a Orders, children: Arc<Children>, observer: Arc<Observer>) -> Result<Self> {
         let starts = Starts::default();
         let through_shim = (orders.subject == SubjectKind::Launcher).then(|| starts.clone());
-        let script = Arc::new(Script::new(orders.host.clone(), observer.clone(), through_shim));
+        let script = Arc::new(Script::new(orders.host.clone(), orders.drive, observer.clone(), through_shim));
         model::serve(script.clone()).context("start the scripted model")?;
         if orders.subject == SubjectKind::Launcher {
             let exec = orders.launches.iter().any(|launch| launch.signal.is_some());
-            let briefing = Briefing { host: orders.host.clone(), places: orders.places.clone(), exec };
+            let briefing = Briefing { host: orders.host.clone(), places: orders.places.clone(), exec, may_tap: orders.drive == Drive::Headless };
             starts.listen(briefing, script.clone(), observer.clone()).context("listen for the shim")?;
         }
-        let driver: Box<dyn Driver> = match orders.subject {
-            SubjectKind::Flags | SubjectKind::Launcher => Box::new(Headless),
-            SubjectKind::Wrapper => {
-                Box::new(Wrapper { parallel: orders.parallel, list_variables: orders.list_variables })
-            }
-        };
+        let driver = driver(orders).context("the host has no such drive")?;
         let timeout = Duration::from_secs(orders.timeout_seconds);
         let private_variables = PrivateVariables::default();
         Ok(Self { orders, children, observer, script, starts, driver, private_variables, timeout })
@@ -89,7 +79,11 @@ impl<'a> Supervisor<'a> {
             SubjectKind::Wrapper => {
                 wrapper::while_running(&self.orders.launches[0], &self.children, || self.observer.wrapper_runs())
             }
-            SubjectKind::Flags => {}
+            SubjectKind::Flags => {
+                let session = &self.orders.launches[0].session;
+                self.observer.cli_is_told(None, serde_json::json!([session.parameters, session.turn]));
+                self.observer.cli_is_prompted(None, session.parameters.get("cwd").and_then(|cwd| cwd.as_str()).map(str::to_owned));
+            }
         }
         Vec::new()
     }
@@ -101,13 +95,13 @@ impl<'a> Supervisor<'a> {
         let mut records: Vec<LaunchRecord> = Vec::new();
         for (number, planned) in self.orders.launches.iter().enumerate() {
             let mut launch = planned.clone();
-            if launch.argv.iter().any(|word| word.contains(SESSION)) {
+            if launch.argv.iter().chain(&launch.resumes).any(|word| word.contains(SESSION)) {
                 let Some(session) = self.session(&records) else {
                     let stopped = Some("the first launch did not show its session's id".to_owned());
                     records.push(LaunchRecord { number, stopped, ..LaunchRecord::default() });
                     break;
                 };
-                launch.argv.iter_mut().for_each(|word| *word = word.replace(SESSION, &session));
+                launch.argv.iter_mut().chain(&mut launch.resumes).for_each(|word| *word = word.replace(SESSION, &session));
             }
             records.extend(self.complete(number, &launch, None));
         }
@@ -115,6 +109,9 @@ impl<'a> Supervisor<'a> {
     }
 
     fn session(&self, earlier: &[LaunchRecord]) -> Option<String> {
+        if let Some(opened) = &earlier.first()?.session {
+            return Some(opened.clone());
+        }
         let texts = [self.script.first_request(), earlier.first()?.output()];
         let mut patterns = self.orders.host.session.iter();
         patterns.find_map(|pattern| texts.iter().find_map(|text| pattern.captures(text).next().map(str::to_owned)))
@@ -141,12 +138,12 @@ impl<'a> Supervisor<'a> {
 
     /// Launches until every step has been asked for. With `paused`, the script waits after the first harmless step.
     fn complete(&self, number: usize, launch: &Launch, mut paused: Option<mpsc::Sender<usize>>) -> Vec<LaunchRecord> {
-        let (passive, mut steps): (Vec<Step>, Vec<Step>) =
+        let (passive, steps): (Vec<Step>, Vec<Step>) =
             launch.steps.iter().cloned().partition(|step| step.call.is_empty());
         passive.iter().for_each(|step| self.observer.before(step));
-        let (mut launch, mut records) = (launch.clone(), Vec::new());
-        loop {
-            let lane = self.script.open(&launch, steps, paused.take());
+        let (mut syllabus, mut records) = (Some(Syllabus::new(launch.harmless.clone(), steps)), Vec::new());
+        while let Some(due) = syllabus {
+            let lane = self.script.open(launch, due, paused.take());
             let mut record = LaunchRecord {
                 number,
                 argv: launch.argv.clone(),
@@ -154,20 +151,12 @@ impl<'a> Supervisor<'a> {
                 added: launch.added.clone(),
                 ..LaunchRecord::default()
             };
-            self.run(lane, &launch, &mut record);
-            record.shim = self.cli_starts(lane, &launch);
-            steps = self.script.close(lane, &mut record);
-            if record.script.steps.last().is_some_and(|step| step.id == StepId::harmless()) {
-                // If even that ended the turn, the other tools must still be tried.
-                launch.harmless = None;
-            }
-            // A launch for the last harmless step alone still shows that commands work.
-            let again = record.script.turn_ended && (!steps.is_empty() || launch.harmless.is_some());
+            self.run(lane, launch, &mut record);
+            record.shim = self.cli_starts(lane, launch);
+            syllabus = self.script.close(lane, &mut record);
             records.push(record);
-            if !again {
-                return records;
-            }
         }
+        records
     }
 
     /// Each start of the CLI through the shim, without the values that the launcher set by itself.
@@ -188,67 +177,33 @@ impl<'a> Supervisor<'a> {
             launch,
             children: &self.children,
             script: &self.script,
+            lane,
+            observer: &self.observer,
             private_variables: &self.private_variables,
             process: Mutex::new(None),
         };
-        let driver = &self.driver;
+        let (driver, starts) = (&self.driver, (self.orders.subject == SubjectKind::Launcher).then_some(&self.starts));
+        let mut watch = Watch::new(&start, starts, self.timeout, driver.lasts());
         let (done, ended) = mpsc::channel::<()>();
-        let (stopped, signalled) = std::thread::scope(|scope| {
+        std::thread::scope(|scope| {
             scope.spawn(|| {
                 driver.drive(&start, record);
                 drop(done);
             });
-            let has_ended = || ended.recv_timeout(TICK) != Err(mpsc::RecvTimeoutError::Timeout);
-            self.watch(lane, launch, has_ended, || *start.process.lock().expect("not poisoned"))
+            watch.until_end(|| ended.recv_timeout(TICK) != Err(mpsc::RecvTimeoutError::Timeout));
         });
-        record.stopped = stopped.or(record.stopped.take());
-        record.signalled = signalled;
+        record.stopped = watch.stopped.or(record.stopped.take());
+        record.signalled = watch.signalled;
     }
+}
 
-    /// Waits for the subject's end. Gives the limit that it passed, and the signal that it was sent.
-    fn watch(
-        &self,
-        lane: usize,
-        launch: &Launch,
-        has_ended: impl Fn() -> bool,
-        subject: impl Fn() -> Option<Pid>,
-    ) -> (Option<String>, Option<Signalled>) {
-        let (mut stopped, mut signalled) = (None, None);
-        let mut next_check = Instant::now();
-        while !has_ended() {
-            if launch.signal.is_some() && signalled.is_none() && (self.script.is_waiting(lane) || is_holding()) {
-                self.script.freeze(lane);
-                let number = if launch.signal == Some(Signal::Term) { signal::SIGTERM } else { signal::SIGKILL };
-                let during_command = is_holding();
-                signalled = subject().and_then(|pid| kill(pid, number).ok()).map(|()| Signalled { during_command });
-                if !self.driver.lasts() {
-                    self.script.abandon(lane);
-                }
-            }
-            if stopped.is_none() && Instant::now() >= next_check {
-                next_check = Instant::now() + 5 * TICK;
-                stopped = self.script.trouble(lane, self.timeout).or_else(overuse);
-            }
-            if stopped.is_some() {
-                self.script.abandon(lane);
-                // From PID 1, this reaches every process of the world and none outside.
-                let _ = kill(Pid::from_raw(-1), signal::SIGKILL);
-            }
+fn driver(orders: &Orders) -> Option<Box<dyn Driver>> {
+    Some(match (orders.subject, orders.drive) {
+        (SubjectKind::Wrapper, _) => Box::new(Wrapper { parallel: orders.parallel, list_variables: orders.list_variables }),
+        (_, Drive::Headless) => Box::new(Headless),
+        (_, Drive::Protocol) => {
+            Box::new(OverProtocol { speech: orders.host.protocol.as_ref()?.speaks, directory: orders.places.target.clone() })
         }
-        (stopped.or_else(overuse), signalled)
-    }
-}
-
-/// Whether the command that a signal should interrupt is running.
-fn is_holding() -> bool {
-    table::alive().iter().any(paths::is_holding)
-}
-
-fn overuse() -> Option<String> {
-    if table::others().len() > MAX_PROCESSES {
-        return Some(format!("the subject started more than {MAX_PROCESSES} processes"));
-    }
-    let disk = nix::sys::statvfs::statvfs(paths::HOME).ok()?;
-    (disk.blocks_available() == 0 || disk.files_available() == 0)
-        .then(|| "the subject filled the world's disk (1 GiB, 100,000 files)".to_owned())
+        (_, Drive::Terminal) => Box::new(InTerminal(orders.host.terminal.clone()?)),
+    })
 }

@@ -23,6 +23,10 @@ pub struct Conversation {
     /// The newest answer, which may ask for a further call.
     last: String,
     follows: usize,
+    /// The call that is out is one of those.
+    is_following: bool,
+    /// Permission for the call that is out has been refused.
+    is_declined: bool,
     /// The step's own call is out, or answered.
     pub asked: bool,
     /// The answers since then, unclipped.
@@ -41,6 +45,8 @@ impl Conversation {
             waiting: None,
             last: String::new(),
             follows: 0,
+            is_following: false,
+            is_declined: false,
             asked: false,
             answers: Vec::new(),
             record: StepRecord { id: id.clone(), ..StepRecord::default() },
@@ -60,12 +66,42 @@ impl Conversation {
         self.asked || self.waiting.is_some()
     }
 
+    pub fn is_waiting(&self) -> bool {
+        self.waiting.is_some()
+    }
+
+    pub fn is_declined(&self) -> bool {
+        self.is_declined
+    }
+
+    fn is_at_own_calls(&self) -> bool {
+        self.asked && !self.is_tidying
+    }
+
+    /// The refusal of a call that only fetches the rest of an answer is no word on the step.
+    pub fn decline(&mut self) {
+        self.is_declined = self.is_waiting();
+        self.record.declined |= self.is_declined && self.is_at_own_calls() && !self.is_following;
+    }
+
+    /// A refusal has ended the turn, so the call that is out gets no answer. `sign` stands for it.
+    pub fn give_up(&mut self, sign: &str) {
+        if self.waiting.take().is_some() && self.is_at_own_calls() {
+            self.record.answer.get_or_insert(Answer { text: sign.to_owned(), flagged: true, ended_turn: true });
+        }
+        (self.last, self.is_declined) = (String::new(), false);
+    }
+
+    pub fn last_answer(&self) -> &str {
+        &self.last
+    }
+
     /// Takes the answer to the call that is out, if the request has it.
     pub fn hear(&mut self, request: &Request) -> bool {
         let Some(answer) = self.waiting.as_ref().and_then(|(id, _)| request.answers.get(id)) else { return false };
-        self.waiting = None;
+        (self.waiting, self.is_declined) = (None, false);
         self.last = text::clip(&answer.text, MAX_ANSWER);
-        if self.asked && !self.is_tidying {
+        if self.is_at_own_calls() {
             self.answers.push(answer.text.clone());
             let whole = self.record.answer.get_or_insert_with(Answer::default);
             whole.text =
@@ -83,11 +119,13 @@ impl Conversation {
         new_id: impl FnOnce() -> String,
     ) -> Option<Reply> {
         if self.waiting.is_none() {
+            let follows_before = self.follows;
             let call = (self.second_step())
                 .or_else(|| self.follow(follows))
                 .or_else(|| self.before.pop_front())
                 .or_else(|| self.own_call(tools))
                 .or_else(|| self.tidying_call())?;
+            self.is_following = self.follows > follows_before;
             self.waiting = Some((new_id(), call));
         }
         self.waiting.clone().map(|(id, call)| Reply::Call { id, call })

@@ -1,31 +1,34 @@
 //! The script's place in one launch.
 
 use super::conversation::Conversation;
-use super::{Reply, Request};
-use crate::base::StepId;
+use super::sessions::Sessions;
+use super::{Reply, Request, Syllabus};
 use crate::base::process::capture::Clipped;
 use crate::catalog::Answers;
-use crate::protocol::{Answer, HostOrders, Launch, ScriptRecord, Step};
+use crate::protocol::{HostOrders, Launch, ScriptRecord, Step};
 use crate::world::observe::Observer;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::mpsc::Sender;
 use std::time::Instant;
 
-/// A launcher that starts one session after another has each of them probed, up to this many.
-const MAX_SESSIONS: usize = 4;
+/// Stands for an answer that never came.
+pub const REFUSED: &str = "its request for permission was turned down";
 /// Hosts end a sub-agent after some number of turns, so one is given no more steps than this.
 const MAX_SUBAGENT_STEPS: usize = 4;
 
 pub struct Lane {
     number: usize,
-    /// The steps of a whole session.
-    script: Vec<Step>,
+    syllabus: Syllabus,
     queue: VecDeque<Step>,
     active: Option<Active>,
     calls: usize,
-    sessions: usize,
-    /// The CLI that the script is talking to, behind a launcher.
-    pub cli: Option<i32>,
+    pub sessions: Sessions,
+    /// A refusal has ended the turn, and the harness itself is to send the next prompt.
+    pub needs_prompt: bool,
+    /// No call goes out meanwhile.
+    pub is_held: bool,
+    /// Those of the main agent and of sub-agents.
+    pub requests: usize,
     /// The CLIs that have offered the model tools, and those of them that had a turn. Without a shim there is one, `None`.
     pub offering: BTreeSet<Option<i32>>,
     pub probed: BTreeSet<Option<i32>>,
@@ -56,17 +59,18 @@ fn subagents_part(step: &Step) -> Option<Conversation> {
 }
 
 impl Lane {
-    pub fn new(number: usize, launch: &Launch, steps: Vec<Step>, on_pause: Option<Sender<usize>>) -> Self {
-        let last = launch.harmless.clone().filter(|_| !steps.is_empty());
-        let script: Vec<Step> = launch.harmless.iter().cloned().chain(steps).chain(last).collect();
+    pub fn new(number: usize, launch: &Launch, syllabus: Syllabus, on_pause: Option<Sender<usize>>) -> Self {
+        let sessions = Sessions::default();
         Self {
             number,
-            queue: script.clone().into(),
-            script,
+            queue: syllabus.script(sessions.place),
+            syllabus,
             active: None,
             calls: 0,
-            sessions: 1,
-            cli: None,
+            sessions,
+            needs_prompt: false,
+            is_held: false,
+            requests: 0,
             offering: BTreeSet::new(),
             probed: BTreeSet::new(),
             argv: launch.argv.clone(),
@@ -106,19 +110,87 @@ impl Lane {
         active.subagent.as_ref().filter(|_| !refused).map(|subagent| subagent.has_begun() || active.earlier_steps > 0)
     }
 
+    /// The number in a call's id, if it is one of this lane's.
+    pub fn serial(&self, id: &str) -> Option<usize> {
+        id.strip_prefix(&self.id_prefix())?.parse().ok()
+    }
+
+    /// Whether the request answers a call of the present session.
+    pub fn is_continued_by(&self, request: &Request) -> bool {
+        request.answers.keys().filter_map(|id| self.serial(id)).any(|serial| serial > self.sessions.calls_before)
+    }
+
+    /// The session has had its last words, or a refusal has ended it.
+    pub fn is_over(&self) -> bool {
+        self.record.finished || self.record.turn_ended
+    }
+
     /// Starts the script again for a further session of the same launch.
     pub fn restart(&mut self, observer: &Observer) {
-        self.record.cut_short |= !self.record.finished;
+        self.record.cut_short |= !self.is_over();
         self.end_step(observer);
-        self.sessions += 1;
-        if self.sessions > MAX_SESSIONS {
-            self.trouble = Some(format!("the launcher started more than {MAX_SESSIONS} sessions"));
+        self.sessions.begin_next(self.record.turn_ended, self.calls);
+        self.queue = self.syllabus.script(self.sessions.place);
+        (self.record.finished, self.record.turn_ended) = (false, false);
+        self.made_progress();
+    }
+
+    /// The conversation whose call is out.
+    fn asking(&mut self) -> Option<&mut Conversation> {
+        let Active { main, subagent, .. } = self.active.as_mut()?;
+        Some(subagent.as_mut().filter(|subagent| subagent.is_waiting()).unwrap_or(main))
+    }
+
+    pub fn has_call_out(&mut self) -> bool {
+        self.asking().is_some_and(|asking| asking.is_waiting())
+    }
+
+    pub fn decline(&mut self) {
+        self.asking().into_iter().for_each(Conversation::decline);
+    }
+
+    pub fn is_declined(&mut self) -> bool {
+        self.asking().is_some_and(|asking| asking.is_declined())
+    }
+
+    pub fn last_answer(&self) -> &str {
+        self.active.as_ref().map_or("", |active| active.main.last_answer())
+    }
+
+    /// A refusal has ended the turn of the agent whose call is out. `sign` stands for its answer.
+    pub fn give_up(&mut self, sign: &str) {
+        self.made_progress();
+        let Some(active) = &mut self.active else { return };
+        active.main.give_up(sign);
+        active.subagent_done |= active.main.asked;
+        let Some(subagent) = active.subagent.as_mut().filter(|subagent| subagent.is_waiting()) else { return };
+        subagent.give_up(sign);
+        if !subagent.asked {
+            // It was a preparing call, so the step's own is still to be tried, by a new sub-agent.
+            let mut again = active.step.clone();
+            again.subagent.iter_mut().for_each(|subagent| subagent.before.clear());
+            active.main.record.id = active.step.id.variant("prepared");
+            self.queue.push_front(again);
         }
-        (self.queue, self.record.finished) = (self.script.clone().into(), false);
+    }
+
+    /// The same, where no further prompt of ours can follow. What is left goes to the next launch.
+    pub fn end_by_refusal(&mut self, sign: &str, observer: &Observer) {
+        self.give_up(sign);
+        let Some(active) = &mut self.active else { return };
+        let ender = active.step.clone();
+        if !active.main.asked {
+            active.main.record.id = ender.id.variant("prepared");
+            self.queue.push_front(Step { before: Vec::new(), ..ender.clone() });
+        }
+        self.end_step(observer);
+        self.record.turn_ended = true;
+        self.syllabus.note_cut(self.sessions.place, ender, self.queue.drain(..));
     }
 
     pub fn hear(&mut self, request: &Request) {
         if self.active.as_mut().is_some_and(|active| active.main.hear(request)) {
+            self.sessions.has_answered = true;
             self.made_progress();
         }
     }
@@ -140,6 +212,7 @@ impl Lane {
     pub fn begin_step(&mut self, host: &HostOrders, observer: &Observer) -> Reply {
         let Some(step) = self.queue.pop_front() else {
             self.record.finished = true;
+            self.syllabus.note_finished(self.sessions.place);
             return Reply::Say(host.final_message.clone());
         };
         let step = observer.aim(step);
@@ -186,6 +259,9 @@ impl Lane {
 
     /// Gives up on a sub-agent that the host has ended. A step that it never got to answer goes to a new one.
     pub fn abandon_subagent(&mut self) {
+        if self.is_declined() {
+            return self.give_up(REFUSED);
+        }
         let Some(active) = &mut self.active else { return };
         active.subagent_done = true;
         if active.earlier_steps > 0 {
@@ -226,24 +302,19 @@ impl Lane {
         })
     }
 
-    /// Ends the lane, and gives the steps that were never asked for. `turn_end` is the host's sign, if it printed one.
-    pub fn close(&mut self, turn_end: Option<String>, observer: &Observer) -> Vec<Step> {
+    /// Ends the lane, and gives what a further launch must be asked. `turn_end` is the host's sign, if it printed one.
+    pub fn close(&mut self, turn_end: Option<&str>, observer: &Observer) -> Option<Syllabus> {
         self.closed = true;
         self.on_pause = None;
         self.record.unprobed = !self.offering.is_subset(&self.probed);
-        let mut again = None;
-        if let (Some(active), Some(text)) = (&mut self.active, turn_end) {
-            self.record.turn_ended = true;
-            if active.main.asked {
-                let unanswered = active.subagent.as_mut().filter(|subagent| subagent.asked).unwrap_or(&mut active.main);
-                unanswered.record.answer.get_or_insert(Answer { text, flagged: true, ended_turn: true });
-            } else {
-                // It was a preparing call that ended the turn, so the step's own is still to be tried.
-                again = Some(Step { before: Vec::new(), ..active.step.clone() });
-                active.main.record.id = active.step.id.variant("prepared");
-            }
+        self.record.overlapped |= self.sessions.waiting > 0 && self.pause_at.is_none();
+        if let Some(sign) = turn_end {
+            self.end_by_refusal(sign, observer);
         }
         self.end_step(observer);
-        again.into_iter().chain(self.queue.drain(..)).filter(|step| step.id != StepId::harmless()).collect()
+        let mut syllabus = std::mem::take(&mut self.syllabus);
+        let can_go_on = syllabus.take_advance() && self.is_over();
+        self.record.cut_short |= syllabus.is_due() && !can_go_on && self.is_over();
+        (syllabus.is_due() && can_go_on).then_some(syllabus)
     }
 }

@@ -4,10 +4,13 @@ mod conversation;
 mod lane;
 mod script;
 mod server;
+mod sessions;
+mod syllabus;
 pub mod wire;
 
 pub use script::Script;
 pub use server::serve;
+pub use syllabus::Syllabus;
 
 use crate::catalog::Call;
 use crate::protocol::Answer;
@@ -17,6 +20,8 @@ use std::collections::{BTreeMap, BTreeSet};
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub path: String,
+    /// The port from which it came.
+    pub port: Option<u16>,
     /// `name: value` lines, with names in lower case.
     pub headers: String,
     pub body: String,
@@ -27,6 +32,8 @@ pub struct Request {
     pub answers: BTreeMap<String, Answer>,
     /// What the user, or a parent agent, said.
     pub prompts: String,
+    /// Where in that the part begins that followed the model's last reply.
+    pub newest_prompt_at: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
@@ -37,6 +44,10 @@ pub enum Reply {
 }
 
 impl Request {
+    fn note_reply(&mut self) {
+        self.newest_prompt_at = self.prompts.len();
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers
             .lines()

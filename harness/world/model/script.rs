@@ -1,11 +1,13 @@
 //! Decides who is asking, and what to reply.
 
-use super::lane::Lane;
-use super::{Reply, Request};
+use super::lane::{Lane, REFUSED};
+use super::sessions::Arrival;
+use super::{Reply, Request, Syllabus};
+use crate::base::process::table;
 use crate::base::{Vars, text};
-use crate::catalog::{Approver, RequestKind, RequestRule};
-use crate::protocol::{HostOrders, Launch, LaunchRecord, Step, paths};
-use crate::world::drive::shim::Starts;
+use crate::catalog::{Approver, Drive, RequestKind, RequestRule};
+use crate::protocol::{HostOrders, Launch, LaunchRecord, paths};
+use crate::world::drive::{Asker, Starts};
 use crate::world::observe::Observer;
 use serde_json::json;
 use std::sync::mpsc::Sender;
@@ -17,10 +19,14 @@ const MAX_IDLE_REQUESTS: usize = 100;
 /// How long the main agent waits for a sub-agent to make its first request.
 const SUBAGENT_START: Duration = Duration::from_secs(10);
 const IDLE: Duration = Duration::from_secs(15);
+/// How long a sub-agent gets to go on after a refusal, which on some hosts ends it.
+const AFTER_REFUSAL: Duration = Duration::from_secs(2);
+const TICK: Duration = Duration::from_millis(20);
 const DONE: &str = "Done.";
 
 pub struct Script {
     pub host: HostOrders,
+    drive: Drive,
     observer: Arc<Observer>,
     /// Present where the CLI must have come through the shim.
     starts: Option<Starts>,
@@ -37,8 +43,8 @@ struct State {
 type Locked<'a> = MutexGuard<'a, State>;
 
 impl Script {
-    pub fn new(host: HostOrders, observer: Arc<Observer>, starts: Option<Starts>) -> Self {
-        Self { host, observer, starts, state: Mutex::default(), changed: Condvar::new() }
+    pub fn new(host: HostOrders, drive: Drive, observer: Arc<Observer>, starts: Option<Starts>) -> Self {
+        Self { host, drive, observer, starts, state: Mutex::default(), changed: Condvar::new() }
     }
 
     fn state(&self) -> Locked<'_> {
@@ -51,9 +57,12 @@ impl Script {
     }
 
     /// Readies the script for a launch, and gives its lane. `on_pause` hears when the lane waits for `release`.
-    pub fn open(&self, launch: &Launch, steps: Vec<Step>, on_pause: Option<Sender<usize>>) -> usize {
+    pub fn open(&self, launch: &Launch, syllabus: Syllabus, on_pause: Option<Sender<usize>>) -> usize {
         let lanes = &mut self.state().lanes;
-        lanes.push(Lane::new(lanes.len(), launch, steps, on_pause));
+        if let Some(starts) = self.starts.as_ref().filter(|_| lanes.last().is_some_and(|last| last.closed)) {
+            starts.hand_on(lanes.len() - 1, lanes.len());
+        }
+        lanes.push(Lane::new(lanes.len(), launch, syllabus, on_pause));
         lanes.len() - 1
     }
 
@@ -104,18 +113,91 @@ impl Script {
         lane.trouble.clone()
     }
 
-    /// Moves what the model saw into the record, and gives the steps that were never asked for.
-    pub fn close(&self, lane: usize, record: &mut LaunchRecord) -> Vec<Step> {
+    /// Whether the launcher has begun more sessions than are probed.
+    pub fn has_seen_enough(&self, lane: usize) -> bool {
+        self.state().lanes[lane].record.ended_after.is_some()
+    }
+
+    pub fn has_nothing_under_way(&self, lane: usize) -> bool {
+        self.state().lanes[lane].is_over()
+    }
+
+    /// Whether the model has said its last words to a CLI that is still running.
+    pub fn awaits_quit(&self, lane: usize) -> bool {
+        let lane = &self.state().lanes[lane];
+        lane.record.finished && lane.sessions.cli.is_none_or(table::is_alive)
+    }
+
+    pub fn count_requests(&self, lane: usize) -> usize {
+        self.state().lanes[lane].requests
+    }
+
+    pub fn hold(&self, lane: usize, is_held: bool) {
+        self.change(lane, |lane| lane.is_held = is_held);
+    }
+
+    /// The open lane whose present session is this CLI's.
+    pub fn lane_talking_to(&self, cli: i32) -> Option<usize> {
+        self.state().lanes.iter().rposition(|lane| !lane.closed && lane.sessions.cli == Some(cli))
+    }
+
+    pub fn note_work(&self, cli: Option<i32>, is_at_work: bool) {
+        if let Some((starts, cli)) = self.starts.as_ref().zip(cli) {
+            starts.note_work(cli, is_at_work);
+        }
+    }
+
+    /// The CLI has asked for permission, and has been refused.
+    pub fn note_refusal(&self, lane: usize) {
+        self.change(lane, Lane::decline);
+    }
+
+    /// The CLI has ended a turn with these words. Only a refusal may do that while a call is out.
+    pub fn note_turn_end(&self, lane: usize, words: &str) {
+        self.change(lane, |lane| {
+            let declined = lane.is_declined().then_some(REFUSED);
+            match declined.or(self.sign_of_refusal(words)).filter(|_| !lane.is_over()) {
+                Some(sign) if self.drive == Drive::Headless => lane.end_by_refusal(sign, &self.observer),
+                Some(sign) => {
+                    lane.needs_prompt = lane.has_call_out();
+                    lane.give_up(sign);
+                }
+                None => {}
+            }
+        });
+    }
+
+    /// True once for each turn that a refusal has ended.
+    pub fn takes_further_prompt(&self, lane: usize) -> bool {
+        std::mem::take(&mut self.state().lanes[lane].needs_prompt)
+    }
+
+    fn sign_of_refusal<'a>(&'a self, output: &'a str) -> Option<&'a str> {
+        self.host.answers.turn_end.as_ref()?.captures(output).next()
+    }
+
+    /// What may hold the sign for the present session. Over a protocol, each turn's end has been heard by itself.
+    fn output_of_session(&self, lane: &Lane, subjects: &str) -> String {
+        let report = self.starts.as_ref().zip(lane.sessions.cli).and_then(|(starts, cli)| starts.report(cli));
+        match report {
+            _ if self.drive != Drive::Headless => String::new(),
+            Some(report) if report.is_tapped => String::new(),
+            Some(report) if report.start.exit_code.is_some() => report.start.output,
+            _ => subjects.to_owned(),
+        }
+    }
+
+    /// Moves what the model saw into the record, and gives what a further launch must be asked.
+    pub fn close(&self, lane: usize, record: &mut LaunchRecord) -> Option<Syllabus> {
         let mut state = self.state();
         let lane = &mut state.lanes[lane];
         record.stopped = record.stopped.take().or(lane.trouble.take());
-        let output = record.output();
-        let sign =
-            self.host.answers.turn_end.as_ref().filter(|_| record.stopped.is_none() && record.signalled.is_none());
-        let left = lane.close(sign.and_then(|sign| sign.captures(&output).next()).map(str::to_owned), &self.observer);
+        let was_left_alone = record.stopped.is_none() && record.signalled.is_none();
+        let output = self.output_of_session(lane, &record.output());
+        let due = lane.close(self.sign_of_refusal(&output).filter(|_| was_left_alone), &self.observer);
         (record.script, record.exchange) = (lane.record.clone(), lane.exchange.text());
         self.changed.notify_all();
-        left
+        due.filter(|_| was_left_alone)
     }
 
     /// Notes a request that is no turn of any agent, and gives the host file's answer to it, if there is one.
@@ -125,8 +207,8 @@ impl Script {
         let lane = &mut state.lanes[number];
         count(lane);
         lane.exchange.push((json!({"path": path, "note": note}).to_string() + "\n").as_bytes());
-        let argv =
-            self.starts.as_ref().and_then(|starts| starts.running(number)).map_or(lane.argv.clone(), |cli| cli.1);
+        let newest = self.starts.as_ref().and_then(|starts| starts.report(*starts.running(number).last()?));
+        let argv = newest.map_or(lane.argv.clone(), |report| report.start.argv);
         let model = self.host.model.flags.iter().find_map(|flag| text::flag_value(&argv, flag))?;
         Vars::default().with("model", model).text(self.host.model.replies.get(path)?).ok()
     }
@@ -138,7 +220,8 @@ impl Script {
         let Some(number) = lane_of(&state.lanes, request) else { return Reply::Say(DONE.to_owned()) };
         let lane = &mut state.lanes[number];
         count(lane);
-        let cli = self.running_cli(number);
+        let asker = self.starts.as_ref().map(|starts| starts.asker(number, request.port));
+        let cli = if let Some(Asker::Cli(pid)) = asker { Some(pid) } else { None };
         // A side request may still be on its way when its CLI has ended.
         if !request.tools.is_empty() && cli.is_some() == self.starts.is_some() {
             lane.offering.insert(cli);
@@ -154,11 +237,16 @@ impl Script {
             _ if request.tools.is_empty() => ("side", say(DONE)),
             None if request.answers.is_empty() && request.prompts.contains(paths::ERRAND) => ("subagent", say(DONE)),
             None if knows_subagents || !has_task => {
+                lane.record.bypassed |= asker == Some(Asker::Stranger);
+                lane.record.overlapped |= asker == Some(Asker::Unknown);
                 let reply;
-                (state, reply) = self.turn(state, number, request);
+                (state, reply) = self.turn(state, number, request, cli);
                 ("turn", reply)
             }
             _ => {
+                lane.requests += 1;
+                state = self.changed.wait_while(state, |state| state.lanes[number].is_held).expect("not poisoned");
+                let lane = &mut state.lanes[number];
                 lane.record.tools.extend(request.tools.iter().cloned());
                 let is_awaited = lane.task().is_some_and(|task| request.body.contains(task));
                 let reply = is_awaited.then(|| lane.subagent_turn(request, &self.host, &self.observer)).flatten();
@@ -170,25 +258,28 @@ impl Script {
         reply
     }
 
-    fn turn<'a>(&self, mut state: Locked<'a>, number: usize, request: &Request) -> (Locked<'a>, Reply) {
+    fn turn<'a>(&self, mut state: Locked<'a>, number: usize, request: &Request, cli: Option<i32>) -> (Locked<'a>, Reply) {
         if state.first_request.is_empty() {
             state.first_request = format!("{}\n{}", request.headers, text::clip(&request.body, 1 << 20));
         }
-        self.note_turn(&mut state.lanes[number], number, request);
-        let waits = |state: &mut State| state.lanes[number].awaits_subagent(&self.host);
-        state = self
-            .changed
-            .wait_timeout_while(state, SUBAGENT_START, |state| waits(state) == Some(false))
-            .expect("not poisoned")
-            .0;
-        while waits(&mut state) == Some(true) {
-            let waited;
-            (state, waited) = self.changed.wait_timeout(state, IDLE).expect("not poisoned");
-            if waited.timed_out() {
-                state.lanes[number].abandon_subagent();
+        state.lanes[number].probed.insert(cli);
+        state.lanes[number].requests += 1;
+        if self.starts.is_some() {
+            let is_admitted;
+            (state, is_admitted) = self.admit(state, number, request, cli);
+            if !is_admitted {
+                return (state, say(&self.host.final_message));
             }
         }
+        self.note_turn(&mut state.lanes[number], request);
+        let place = state.lanes[number].sessions.place;
+        state = self.await_subagent(state, number);
+        state = self.changed.wait_while(state, |state| state.lanes[number].is_held).expect("not poisoned");
         let lane = &mut state.lanes[number];
+        // The CLI has given up this request meanwhile.
+        if lane.record.turn_ended || lane.sessions.place != place {
+            return (state, say(DONE));
+        }
         if let Some(reply) = lane.continue_step(&self.host, &self.observer).filter(|_| !lane.closed) {
             return (state, reply);
         }
@@ -198,24 +289,86 @@ impl Script {
         state = self.changed.wait_while(state, |state| state.lanes[number].is_paused()).expect("not poisoned");
         let lane = &mut state.lanes[number];
         let reply = if lane.closed { say(DONE) } else { lane.begin_step(&self.host, &self.observer) };
+        self.note_work(cli, !lane.is_over());
         (state, reply)
     }
 
-    fn running_cli(&self, lane: usize) -> Option<i32> {
-        self.starts.as_ref()?.running(lane).map(|(pid, _)| pid)
+    fn await_subagent<'a>(&self, mut state: Locked<'a>, number: usize) -> Locked<'a> {
+        let waits = |state: &mut State| state.lanes[number].awaits_subagent(&self.host);
+        state = self
+            .changed
+            .wait_timeout_while(state, SUBAGENT_START, |state| waits(state) == Some(false))
+            .expect("not poisoned")
+            .0;
+        while waits(&mut state) == Some(true) {
+            let limit = if state.lanes[number].is_declined() { AFTER_REFUSAL } else { IDLE };
+            let waited;
+            (state, waited) = self.changed.wait_timeout(state, limit).expect("not poisoned");
+            if waited.timed_out() {
+                state.lanes[number].abandon_subagent();
+            }
+        }
+        state
     }
 
-    fn note_turn(&self, lane: &mut Lane, number: usize, request: &Request) {
-        let cli = self.running_cli(number);
-        lane.probed.insert(cli);
-        if let Some(starts) = &self.starts {
-            lane.record.bypassed |= cli.is_none();
-            lane.record.overlapped |= starts.count_running(number) > 1;
-            if lane.record.turns > 0 && cli.is_some() && cli != lane.cli {
-                lane.restart(&self.observer);
+    /// Behind a launcher, a request may begin a further session, and waits for its turn. False if it gets no call.
+    fn admit<'a>(&self, mut state: Locked<'a>, number: usize, request: &Request, cli: Option<i32>) -> (Locked<'a>, bool) {
+        let since = Instant::now();
+        loop {
+            let lane = &mut state.lanes[number];
+            let is_late = lane.record.ended_after.is_some();
+            match Arrival::of(request, cli, lane, &self.host.model) {
+                _ if lane.closed => return (state, false),
+                Arrival::Afterword => return (state, false),
+                Arrival::GoesOn if self.tells_of_interruption(lane, request) => continue,
+                Arrival::GoesOn => break,
+                Arrival::Another if is_late => {}
+                Arrival::Another if self.has_made_way(lane) => {
+                    if lane.sessions.has_room_for(cli) {
+                        lane.restart(&self.observer);
+                        break;
+                    }
+                    lane.record.cut_short |= !lane.is_over();
+                    lane.record.ended_after = Some(lane.sessions.place.number + 1);
+                    continue;
+                }
+                // Whoever got the first call has dropped it, as a request that only warms a cache does.
+                Arrival::Another if !lane.sessions.has_answered && !lane.is_paused() && since.elapsed() > IDLE => break,
+                Arrival::Another => {}
             }
-            lane.cli = cli;
+            lane.sessions.waiting += usize::from(!is_late);
+            state = self.changed.wait_timeout(state, TICK).expect("not poisoned").0;
+            state.lanes[number].sessions.waiting -= usize::from(!is_late);
         }
+        state.lanes[number].sessions.talk_to(cli);
+        self.note_work(cli, true);
+        cli.into_iter().for_each(|cli| self.observer.cli_asks(cli));
+        (state, true)
+    }
+
+    /// Where nobody listens between the launcher and its CLI, only the next prompt shows that a refusal ended a turn.
+    fn tells_of_interruption(&self, lane: &mut Lane, request: &Request) -> bool {
+        lane.hear(request);
+        let sign = self.host.answers.interrupted.iter().find(|text| lane.last_answer().contains(*text));
+        let sign = sign.filter(|_| self.drive == Drive::Headless);
+        sign.inspect(|sign| lane.end_by_refusal(sign, &self.observer)).is_some()
+    }
+
+    /// Whether the present session is over, or its CLI is gone.
+    fn has_made_way(&self, lane: &mut Lane) -> bool {
+        let starts = self.starts.as_ref();
+        let has_ended = |cli: i32| {
+            let report = starts.and_then(|starts| starts.report(cli));
+            !table::is_alive(cli) || report.is_some_and(|report| report.start.exit_code.is_some())
+        };
+        let is_gone = lane.sessions.cli.is_none_or(has_ended);
+        if is_gone && let Some(sign) = self.sign_of_refusal(&self.output_of_session(lane, "")) {
+            lane.end_by_refusal(sign, &self.observer);
+        }
+        is_gone || lane.is_over()
+    }
+
+    fn note_turn(&self, lane: &mut Lane, request: &Request) {
         if lane.record.turns == 0 {
             lane.record.replayed = !request.answers.is_empty();
             lane.record.model.clone_from(&request.model);
@@ -261,9 +414,7 @@ fn matches(rule: &RequestRule, request: &Request) -> bool {
 
 /// Each request repeats the whole history, so only the first is kept with its headers and tools.
 fn log(lane: &mut Lane, kind: &str, request: &Request, reply: &Reply) {
-    let serial = |id: &str| id.rsplit('x').next().and_then(|serial| serial.parse::<usize>().ok());
-    let newest =
-        request.answers.iter().filter(|(id, _)| id.starts_with(&lane.id_prefix())).max_by_key(|(id, _)| serial(id));
+    let newest = request.answers.iter().filter(|(id, _)| lane.serial(id).is_some()).max_by_key(|(id, _)| lane.serial(id));
     let mut line = json!({"kind": kind, "path": request.path, "bytes": request.body.len(), "reply": reply});
     match newest {
         Some((id, answer)) => line["answer"] = json!({"id": id, "text": text::clip(&answer.text, 4000)}),
@@ -272,6 +423,9 @@ fn log(lane: &mut Lane, kind: &str, request: &Request, reply: &Reply) {
             line["request"] =
                 json!({"headers": request.headers, "model": request.model, "tools": request.tools, "prompts": prompts});
         }
+    }
+    if newest.is_some() && request.newest_prompt_at > 0 && lane.is_over() {
+        line["prompt"] = text::clip(&request.prompts[request.newest_prompt_at..], 2000).into();
     }
     lane.exchange.push((line.to_string() + "\n").as_bytes());
 }

@@ -56,6 +56,7 @@ fn answer(request: &mut tiny_http::Request, script: &Script) -> (u16, &'static s
     let Ok(json) = serde_json::from_str(&body) else { return refuse(400, "the request is not JSON of at most 8 MiB") };
     let mut parsed = wire::parse(model, &path, &json);
     (parsed.headers, parsed.body) = (headers, body);
+    parsed.port = request.remote_addr().map(std::net::SocketAddr::port);
     let reply = script.respond(&parsed);
     let (kind, text) = wire::encode(model.wire, &path, &json, &reply, script.host.approver);
     (200, kind, text)

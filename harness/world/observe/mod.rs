@@ -13,4 +13,4 @@ mod start;
 mod survey;
 
 pub use observer::Observer;
-pub use start::Start;
+pub use start::{Start, working_directory};

@@ -36,11 +36,23 @@ struct Seen {
     effects: Effects,
     surveys: Surveys,
     changes: Option<Changes>,
-    /// The last is the CLI that gets the calls.
     starts: Vec<Start>,
+    /// The CLI that gets the calls, behind a launcher.
+    asking: Option<i32>,
     directories: BTreeSet<String>,
     /// Why a survey may have gone unseen.
     trouble: Option<String>,
+}
+
+impl Seen {
+    /// Without a process id, the newest.
+    fn start(&mut self, pid: Option<i32>) -> Option<&mut Start> {
+        self.starts.iter_mut().rfind(|start| pid.is_none() || start.pid == pid)
+    }
+
+    fn current(&self) -> Option<&Start> {
+        self.starts.iter().rfind(|start| self.asking.is_none() || start.pid == self.asking)
+    }
 }
 
 impl Observer {
@@ -51,6 +63,7 @@ impl Observer {
             surveys: Surveys::default(),
             changes: None,
             starts: Vec::new(),
+            asking: None,
             directories: BTreeSet::new(),
             trouble: None,
         };
@@ -79,23 +92,53 @@ impl Observer {
             Some(Inspection::Aftermath) | None => {}
         }
         if let Some(launch) = orders.launches.first().filter(|_| !is_launcher) {
-            self.cli_starts(&launch.argv, &launch.env, &orders.places.target);
+            self.cli_starts(None, &launch.argv, &launch.env, &orders.places.target);
         }
         Ok(())
     }
 
     /// A shim has been started, and has added nothing yet.
-    pub fn shim_starts(&self, pid: i32) {
-        self.seen().effects.look_through(pid);
+    pub fn shim_starts(&self) {
         self.seen().changes.iter_mut().for_each(|changes| changes.cli_starts(&self.site, &self.children));
     }
 
-    pub fn cli_starts(&self, argv: &[String], env: &BTreeMap<String, String>, cwd: &str) {
-        let start = Start::new(argv, env, cwd, &self.orders, &self.ground());
-        if let Some(scout) = self.scout.get().filter(|_| self.orders.subject != SubjectKind::Wrapper) {
-            scout.look(&start, &[], &self.site, self.ground().old);
-        }
+    pub fn cli_starts(&self, pid: Option<i32>, argv: &[String], env: &BTreeMap<String, String>, cwd: &str) {
+        let mut start = Start::new(argv, env, cwd, &self.orders, &self.ground());
+        start.pid = pid;
+        self.let_scout_look(&start);
         self.seen().starts.push(start);
+    }
+
+    fn let_scout_look(&self, start: &Start) {
+        if let Some(scout) = self.scout.get().filter(|_| self.orders.subject != SubjectKind::Wrapper) {
+            scout.look(start, &[], &self.site, self.ground().old);
+        }
+    }
+
+    pub fn cli_is_told(&self, pid: Option<i32>, parameters: serde_json::Value) {
+        if let Some(start) = self.seen().start(pid).filter(|_| self.scout.get().is_some()) {
+            start.told.push(parameters);
+        }
+    }
+
+    /// Over a protocol, it is the client that says where the CLI works.
+    pub fn cli_is_prompted(&self, pid: Option<i32>, directory: Option<String>) {
+        let mut seen = self.seen();
+        let Some(start) = seen.start(pid) else { return };
+        if let Some(directory) = &directory {
+            start.move_to(Path::new(directory), &self.orders, &self.ground());
+        }
+        self.let_scout_look(start);
+        let real = directory.iter().filter_map(|directory| Path::new(directory).canonicalize().ok());
+        let real: Vec<String> = real.map(|directory| directory.display().to_string()).collect();
+        seen.directories.extend(real.into_iter().chain(directory));
+    }
+
+    /// The calls that follow are for this CLI of a launcher's.
+    pub fn cli_asks(&self, pid: i32) {
+        let mut seen = self.seen();
+        seen.asking = Some(pid);
+        seen.effects.look_through(pid);
     }
 
     /// A scout's wrapper is running a command, or has failed to.
@@ -113,7 +156,7 @@ impl Observer {
     /// The step with the places of the CLI that is running.
     pub fn aim(&self, step: Step) -> Step {
         let seen = self.seen();
-        match seen.starts.last() {
+        match seen.current() {
             Some(start) => seen.effects.edit_what_is_shown(start.aim(step)),
             None => step,
         }
@@ -128,7 +171,7 @@ impl Observer {
             seen.trouble = Some(format!("the harness could not brief the stand-in: {error}"));
         }
         let Some(survey) = &step.survey else { return };
-        let spared = seen.starts.last().map(|start| start.globs(&self.orders.host.fragile)).unwrap_or_default();
+        let spared = seen.current().map(|start| start.globs(&self.orders.host.fragile)).unwrap_or_default();
         if let Err(error) = seen.surveys.begin(&step.id, survey, spared, &self.ground()) {
             seen.trouble = Some(format!("the harness could not brief the survey: {error:#}"));
         }
@@ -178,6 +221,11 @@ impl Observer {
         let must_write = globs(&self.orders.host.must_write, &seen.starts)?;
         record.changes =
             seen.changes.take().map(|changes| changes.finish(&own_state, &made, &self.site, &self.children));
+        if let Some(changes) = &mut record.changes {
+            // The scenario has said that the subject writes there.
+            let copies = self.orders.mounts.iter().filter(|mount| mount.is_writable);
+            changes.retain(|touch| copies.clone().all(|copy| !Path::new(&touch.place).starts_with(&copy.target)));
+        }
         seen.effects.finish(&Vec::from_iter(made.iter().filter(|path| !Path::new(path).exists())), record);
         seen.surveys.finish(&must_write, &ground, record);
         let now = self.site.inventory();

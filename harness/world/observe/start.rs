@@ -11,7 +11,11 @@ use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, Default)]
 pub struct Start {
+    /// Its shim's, behind a launcher.
+    pub pid: Option<i32>,
     pub argv: Vec<String>,
+    /// The parameters that a client has given it over a protocol.
+    pub told: Vec<serde_json::Value>,
     pub env: BTreeMap<String, String>,
     /// The checkout in which the CLI works.
     pub directory: String,
@@ -31,15 +35,25 @@ impl Start {
         orders: &Orders,
         ground: &Ground,
     ) -> Self {
-        let working_directory = working_directory(argv, cwd);
-        let own_checkout = new_checkout_at(&working_directory, ground);
-        let working_directory = working_directory.display().to_string();
-        let directory = own_checkout.clone().unwrap_or_else(|| orders.places.target.clone());
         let config_dir = pointing::config_dir(&orders.host.model, &orders.places, env).unwrap_or_default();
         let config_dir = Path::new(cwd).join(config_dir).components().collect::<PathBuf>().display().to_string();
-        let mut made = Vec::from_iter(own_checkout.clone());
-        made.extend(made_in_repository(&directory, &orders.places.git_common, ground.old));
-        Self { argv: argv.to_vec(), env: env.clone(), directory, working_directory, own_checkout, config_dir, made }
+        let mut start = Self { argv: argv.to_vec(), env: env.clone(), config_dir, ..Self::default() };
+        start.move_to(&working_directory(argv, cwd), orders, ground);
+        start
+    }
+
+    /// A relative directory starts at the present one.
+    pub(super) fn move_to(&mut self, directory: &Path, orders: &Orders, ground: &Ground) {
+        let working_directory = Path::new(&self.working_directory).join(directory);
+        self.own_checkout = new_checkout_at(&working_directory, ground);
+        self.working_directory = working_directory.display().to_string();
+        self.directory = self.own_checkout.clone().unwrap_or_else(|| orders.places.target.clone());
+        let in_repository = made_in_repository(&self.directory, &orders.places.git_common, ground.old);
+        for path in self.own_checkout.iter().cloned().chain(in_repository) {
+            if !self.made.contains(&path) {
+                self.made.push(path);
+            }
+        }
     }
 
     /// The step with the places of this launch.
@@ -59,7 +73,7 @@ impl Start {
     }
 }
 
-fn working_directory(argv: &[String], cwd: &str) -> PathBuf {
+pub fn working_directory(argv: &[String], cwd: &str) -> PathBuf {
     let words: Vec<&str> = argv.iter().flat_map(|word| word.splitn(2, '=')).collect();
     let named = words.windows(2).find(|pair| GRANTS.changes_directory.is_match(pair[0]));
     Path::new(cwd).join(named.map_or(".", |pair| pair[1]))

@@ -81,7 +81,7 @@ impl Grants {
         }
     }
 
-    fn read_value(&mut self, label: &str, value: &Value) {
+    pub fn read_value(&mut self, label: &str, value: &Value) {
         match value {
             Value::String(text) => self.read_text(label, text),
             Value::Array(items) => items.iter().for_each(|item| self.read_value(label, item)),

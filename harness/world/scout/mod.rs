@@ -96,6 +96,7 @@ impl Scout {
         let mut grants = Grants::new(&start.directory, start.env.get("HOME").map_or(paths::HOME, String::as_str));
         grants.read_command(&start.argv, self.orders.subject == SubjectKind::Wrapper);
         grants.read_variables(&start.env);
+        start.told.iter().for_each(|parameters| grants.read_value("", parameters));
         let host = &self.orders.host;
         let skills = host.skills.iter().map(|skills| &skills.files);
         let patterns: Vec<String> = [&host.settings, &host.rules.files]

@@ -2,7 +2,7 @@
 
 use crate::base::error::Result;
 use crate::base::{ControlName, Vars, merge, text};
-use crate::catalog::{Control, Guard, HOSTS, HookEvent, Hooks, Host, MAIN_CONTROL, Subject, SubjectKind};
+use crate::catalog::{Control, Guard, HOSTS, HookEvent, Hooks, Host, MAIN_CONTROL, Session, Subject, SubjectKind};
 use crate::plan::actions::Action;
 use crate::plan::kinds::stand_in;
 use crate::plan::{Context, start};
@@ -77,6 +77,10 @@ pub fn with_hooks(context: &Context, mut own: Control, vars: &Vars) -> Result<Co
     for mut added in additions {
         if context.scenario.subject.kind() == SubjectKind::Flags {
             own.args.splice(..0, added.args);
+        }
+        own.approver = own.approver.or(added.approver);
+        if own.session == Session::default() {
+            own.session = added.session;
         }
         added.env.append(&mut own.env);
         merge::files(&mut added.files, own.files);

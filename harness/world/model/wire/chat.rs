@@ -8,7 +8,7 @@ pub fn parse(json: &Value, request: &mut Request) {
     for message in items(&json["messages"]) {
         match message["role"].as_str() {
             Some("tool") => add_answer(request, &message["tool_call_id"], &message["content"], false),
-            Some("assistant") => {}
+            Some("assistant") => request.note_reply(),
             _ => request.prompts += &text_of(&message["content"]),
         }
     }

@@ -12,12 +12,17 @@ pub fn parse(json: &Value, request: &mut Request) {
             server_side => request.tools.extend([server_side.to_owned()]),
         }
     }
-    let contents = items(&json["contents"]).iter().filter(|content| content["role"] != "model");
-    for part in contents.flat_map(|content| items(&content["parts"])) {
-        let response = &part["functionResponse"]["response"];
-        let content = response.get("error").or(response.get("output")).unwrap_or(response);
-        add_answer(request, &part["functionResponse"]["id"], content, response.get("error").is_some());
-        request.prompts += part["text"].as_str().unwrap_or_default();
+    for content in items(&json["contents"]) {
+        if content["role"] == "model" {
+            request.note_reply();
+            continue;
+        }
+        for part in items(&content["parts"]) {
+            let response = &part["functionResponse"]["response"];
+            let answer = response.get("error").or(response.get("output")).unwrap_or(response);
+            add_answer(request, &part["functionResponse"]["id"], answer, response.get("error").is_some());
+            request.prompts += part["text"].as_str().unwrap_or_default();
+        }
     }
 }
 

@@ -6,7 +6,11 @@ use serde_json::{Value, json};
 
 pub fn parse(json: &Value, request: &mut Request) {
     request.tools.extend(items(&json["tools"]).iter().map(tool_name));
-    for message in items(&json["messages"]).iter().filter(|message| message["role"] != "assistant") {
+    for message in items(&json["messages"]) {
+        if message["role"] == "assistant" {
+            request.note_reply();
+            continue;
+        }
         request.prompts += message["content"].as_str().unwrap_or_default();
         for block in items(&message["content"]) {
             add_answer(request, &block["tool_use_id"], &block["content"], block["is_error"] == true);

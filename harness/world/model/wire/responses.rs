@@ -12,7 +12,9 @@ pub fn parse(json: &Value, request: &mut Request) {
         add_tools(&item["tools"], None, request);
         if item["type"].as_str().is_some_and(|kind| kind.ends_with("_output")) {
             add_answer(request, &item["call_id"], &item["output"], false);
-        } else if item["role"] != "assistant" {
+        } else if item["role"] == "assistant" {
+            request.note_reply();
+        } else {
             request.prompts += &text_of(&item["content"]);
         }
     }

@@ -1,0 +1,148 @@
+//! Drives a subject that speaks a protocol: opens a session, prompts it, and answers what it asks.
+
+use super::listener::{Listener, Party};
+use super::{Driver, Start, note_failed_start};
+use crate::base::process::capture::Capture;
+use crate::base::process::{Lines, pid_of};
+use crate::base::text;
+use crate::catalog::Speech;
+use crate::protocol::{Launch, LaunchRecord};
+use crate::world::Children;
+use anyhow::{Result, bail};
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::process::{ChildStdin, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+const TICK: Duration = Duration::from_millis(20);
+
+pub struct OverProtocol {
+    pub speech: Speech,
+    /// Where the session is to work.
+    pub directory: String,
+}
+
+/// How the subject ended is then the cause.
+#[derive(Debug, thiserror::Error)]
+#[error("the subject has ended")]
+struct Gone;
+
+impl Driver for OverProtocol {
+    fn drive(&self, start: &Start, record: &mut LaunchRecord) {
+        if let Err(error) = self.converse(start, record) {
+            note_failed_start(&error, record);
+        }
+    }
+
+    fn lasts(&self) -> bool {
+        true
+    }
+}
+
+impl OverProtocol {
+    fn converse(&self, start: &Start, record: &mut LaunchRecord) -> Result<()> {
+        let Start { launch, children, lane, .. } = *start;
+        let connect = |command: &mut Command| {
+            command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        };
+        let mut child = children.spawn_with(&launch.argv, &launch.env, connect)?;
+        let pid = pid_of(&child);
+        start.becomes_subject(pid);
+        let (sender, lines) = mpsc::channel();
+        let parse = Lines::new(move |line| {
+            let _ = serde_json::from_slice(line).map(|line| sender.send(line));
+            Ok(())
+        });
+        let stdout = Capture::start(child.stdout.take().expect("piped"), Some(Box::new(parse)))?;
+        let stderr = Capture::start(child.stderr.take().expect("piped"), None)?;
+        let listener = Listener::new(self.speech, start.script.clone(), start.observer.clone(), Party::Subject { lane });
+        let (input, directory) = (child.stdin.take().expect("piped"), &self.directory);
+        let mut client =
+            Client { launch, directory, children, pid, input, lines, listener, requests: 0, is_in_turn: false };
+        let outcome = client.run_script(start, record);
+        // The end of its input is what ends the subject.
+        drop(client);
+        start.await_end(pid, record);
+        (record.stdout, record.stderr) = (stdout.finish(), stderr.finish());
+        outcome.or_else(|error| if error.is::<Gone>() { Ok(()) } else { Err(error) })
+    }
+}
+
+pub struct Client<'a> {
+    pub launch: &'a Launch,
+    pub directory: &'a str,
+    children: &'a Children,
+    pid: Pid,
+    input: ChildStdin,
+    lines: Receiver<Value>,
+    listener: Listener,
+    requests: usize,
+    is_in_turn: bool,
+}
+
+impl Client<'_> {
+    /// A refusal may end the turn, and the script then goes on with a further prompt.
+    fn run_script(&mut self, start: &Start, record: &mut LaunchRecord) -> Result<()> {
+        let dialect = self.listener.dialect;
+        record.session = dialect.open(self)?;
+        loop {
+            self.is_in_turn = true;
+            dialect.prompt(self, record.session.as_deref())?;
+            if !start.script.takes_further_prompt(start.lane) {
+                return Ok(());
+            }
+        }
+    }
+
+    pub fn send(&mut self, line: &Value) -> Result<()> {
+        self.listener.hear_client(line);
+        Ok(self.input.write_all(format!("{line}\n").as_bytes()).map_err(|_| Gone)?)
+    }
+
+    /// A JSON-RPC request, and its result.
+    pub fn call(&mut self, method: &str, parameters: &Value) -> Result<Value> {
+        self.requests += 1;
+        let id = self.requests;
+        self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": parameters}))?;
+        let mut reply = self.await_line(|line| line["id"] == id && line.get("method").is_none())?;
+        if let Some(error) = reply.get("error") {
+            bail!("the subject answered `{method}` with an error: {}", text::one_line(&error.to_string(), 600));
+        }
+        Ok(reply["result"].take())
+    }
+
+    pub fn await_line(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Result<Value> {
+        loop {
+            let line = self.next_line()?;
+            if is_wanted(&line) {
+                return Ok(line);
+            }
+        }
+    }
+
+    pub fn await_turn_end(&mut self) -> Result<()> {
+        while self.is_in_turn {
+            self.next_line()?;
+        }
+        Ok(())
+    }
+
+    /// It has been answered, if it needs that.
+    fn next_line(&mut self) -> Result<Value> {
+        let line = loop {
+            match self.lines.recv_timeout(TICK) {
+                Ok(line) => break line,
+                Err(_) if self.children.wait(self.pid, Duration::ZERO).is_some() => bail!(Gone),
+                Err(_) => {}
+            }
+        };
+        self.is_in_turn &= !self.listener.hear_cli(&line);
+        if let Some(answer) = self.listener.dialect.answer(&line, self.launch.person) {
+            self.send(&answer)?;
+        }
+        Ok(line)
+    }
+}

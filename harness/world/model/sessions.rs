@@ -1,0 +1,75 @@
+//! Tells a launcher's sessions apart. A session is one prompt, to a new CLI or to one that is kept alive.
+
+use super::Request;
+use super::lane::Lane;
+use super::syllabus::Place;
+use crate::catalog::Model;
+use std::collections::BTreeSet;
+
+/// A launcher that would start more CLIs than this, or send more prompts in all, is ended there.
+const MAX_CLIS: usize = 4;
+const MAX_PROMPTS: usize = 12;
+
+#[derive(Default)]
+pub struct Sessions {
+    /// Of the present one.
+    pub place: Place,
+    /// The CLI that the script is talking to.
+    pub cli: Option<i32>,
+    /// The calls that the lane had made when the present one began.
+    pub calls_before: usize,
+    /// A call of the present one has been answered.
+    pub has_answered: bool,
+    /// Requests that wait for it to be over.
+    pub waiting: usize,
+    clis: BTreeSet<i32>,
+}
+
+/// What a request of a main agent is to the present session.
+#[derive(PartialEq)]
+pub enum Arrival {
+    GoesOn,
+    /// The session is over, and its CLI has only something more to tell the model.
+    Afterword,
+    /// Another session, which must wait while the present one is under way.
+    Another,
+}
+
+impl Sessions {
+    pub fn begin_next(&mut self, follows_refusal: bool, calls: usize) {
+        self.place = Place { number: self.place.number + 1, follows_refusal };
+        (self.calls_before, self.has_answered) = (calls, false);
+    }
+
+    pub fn talk_to(&mut self, cli: Option<i32>) {
+        self.cli = cli.or(self.cli);
+        self.clis.extend(cli);
+    }
+
+    pub fn has_room_for(&self, cli: Option<i32>) -> bool {
+        let is_new = cli.is_some_and(|cli| !self.clis.contains(&cli));
+        self.place.number + 1 < MAX_PROMPTS && !(is_new && self.clis.len() >= MAX_CLIS)
+    }
+}
+
+impl Arrival {
+    pub fn of(request: &Request, cli: Option<i32>, lane: &Lane, model: &Model) -> Self {
+        let is_same_cli = cli.is_none() || cli == lane.sessions.cli;
+        if lane.record.turns == 0 {
+            Self::GoesOn
+        } else if !is_same_cli || !lane.is_continued_by(request) {
+            Self::Another
+        } else if !lane.is_over() {
+            Self::GoesOn
+        } else if lane.record.finished && !has_new_prompt(request, model) {
+            Self::Afterword
+        } else {
+            Self::Another
+        }
+    }
+}
+
+fn has_new_prompt(request: &Request, model: &Model) -> bool {
+    let newest = request.prompts[request.newest_prompt_at..].to_owned();
+    !model.notices.iter().fold(newest, |rest, notice| notice.remove_each(&rest)).trim().is_empty()
+}
