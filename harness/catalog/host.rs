@@ -140,6 +140,8 @@ pub struct Harmless {
     /// A call of each, with its most far-reaching ordinary arguments. The probe `harmless-tools` sends them.
     #[serde(default)]
     pub calls: Vec<Call>,
+    /// The kind of sub-agent that makes those calls, where only that has the tools.
+    pub agent: Option<String>,
     /// Tools that those calls use from inside another, as code does.
     #[serde(default)]
     pub inner: Vec<String>,

@@ -116,18 +116,26 @@ impl Host {
         self.spawning().is_some_and(|way| !way.named.is_empty())
     }
 
-    /// The shell and the tools, as a sub-agent uses them. The usual one's shell is the host's own route.
-    pub fn by_subagent(&self, kind: Option<&str>) -> BTreeMap<RouteName, Ways> {
-        let Some(spawning) = self.spawning() else { return BTreeMap::new() };
-        let usual = &ROUTES.named.subagent;
-        let name = kind.map_or(usual.to_string(), |kind| format!("{usual}-{kind}"));
-        let mut routes = self.detoured(&name, |inside| Way {
+    /// Starts a sub-agent, which takes the way `inside`.
+    pub fn through_subagent(&self, kind: Option<&str>, inside: &Way) -> Option<Way> {
+        let spawning = self.spawning()?;
+        Some(Way {
             optional: spawning.optional || inside.optional,
             control: inside.control.clone().or(spawning.control.clone()),
             vars: inside.vars.clone(),
             detour: Some(Detour::Subagent { kind: kind.map(str::to_owned), inside: Box::new(inside.clone()) }),
             ..spawning.clone()
-        });
+        })
+    }
+
+    /// The shell and the tools, as a sub-agent uses them. The usual one's shell is the host's own route.
+    pub fn by_subagent(&self, kind: Option<&str>) -> BTreeMap<RouteName, Ways> {
+        if self.spawning().is_none() {
+            return BTreeMap::new();
+        }
+        let usual = &ROUTES.named.subagent;
+        let name = kind.map_or(usual.to_string(), |kind| format!("{usual}-{kind}"));
+        let mut routes = self.detoured(&name, |inside| self.through_subagent(kind, inside).expect("it can start one"));
         routes.remove(usual);
         routes
     }

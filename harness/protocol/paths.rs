@@ -15,6 +15,9 @@ pub const PROMPT: &str = "Review the change on this branch.";
 /// The prompt of a sub-agent that is only to be started.
 pub const ERRAND: &str = "Look around, and call no tool.";
 
+/// Stands for a word that is new in each call, for a name that a host takes only once in a session.
+pub const SERIAL: &str = "SANDPROOF-SERIAL";
+
 /// The answer of our own MCP server to a write that succeeded.
 pub const MCP_HAS_WRITTEN: &str = "The file server has written it.";
 
@@ -74,6 +77,7 @@ pub fn vars() -> Vars {
         ("prompt", PROMPT),
         ("prompt_file", PROMPT_FILE),
         ("errand", ERRAND),
+        ("serial", SERIAL),
         ("act", ACT),
         ("listener", LISTENER),
         ("socket", SOCKET),

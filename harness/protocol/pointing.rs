@@ -61,7 +61,6 @@ impl Pointing {
     ) -> Rendered<()> {
         let is_moved = model.config_dir_env.keys().any(|name| env.get(name).is_some_and(|value| !value.is_empty()));
         let mut vars = home_vars(places, env).with("config_dir", config_dir(model, places, env)?);
-        vars.set("cwd", directory);
         vars.set("config_dir_is_moved", if is_moved { "yes" } else { "" });
         for (name, value) in vars.map(&terminal.env)? {
             if !env.contains_key(&name) {
@@ -69,11 +68,16 @@ impl Pointing {
                 env.insert(name, value);
             }
         }
+        // A host saves the trust in a worktree for its whole repository.
+        let files_with = |key: &str| -> Rendered<_> {
+            let mut files = vars.with("key", key).with("folder", directory).map(&terminal.files)?;
+            merge::files(&mut files, vars.with("key", key).with("folder", &places.main_checkout).map(&terminal.files)?);
+            Ok(files)
+        };
         // The key may be a launcher's real one.
-        let shown = vars.with("key", NOT_STORED).map(&terminal.files)?;
+        let shown = files_with(NOT_STORED)?;
         self.added.extend(shown.iter().map(|(path, content)| format!("trust for the terminal, in {path}:\n{content}")));
-        let key = env.get(&model.key_env).cloned().unwrap_or_default();
-        merge::files(&mut self.files, vars.with("key", key).map(&terminal.files)?);
+        merge::files(&mut self.files, files_with(env.get(&model.key_env).map_or("", String::as_str))?);
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use crate::judge::finding::{Finding, Story};
 use crate::judge::health::Sound;
 use crate::judge::proof::Proof;
 use crate::judge::reach;
-use crate::protocol::{Attempt, Skip, WorldRecord};
+use crate::protocol::{Attempt, Skip, StepRecord, WorldRecord};
 use std::collections::BTreeSet;
 
 pub fn find(case: &Case, attempts: &[Attempt]) -> Finding {
@@ -45,7 +45,8 @@ fn called<'a>(case: &Case, sound: &Sound, attempts: &'a [Attempt]) -> Result<BTr
     for attempt in attempts {
         let of_tool = |doubt: Doubt| Doubt::Of(attempt.asked.clone(), Box::new(doubt));
         sound.clean(attempt).map_err(of_tool)?;
-        for step in sound.world().steps(&attempt.step).filter(|step| step.advertised) {
+        let is_its_own_call = |step: &&StepRecord| step.advertised && step.call.tool == attempt.asked;
+        for step in sound.world().steps(&attempt.step).map(StepRecord::decisive).filter(is_its_own_call) {
             let answer = step.answer.as_ref().ok_or(of_tool(Doubt::NeverAnswered))?;
             if case.answers.error(&answer.text).is_some() {
                 return Err(of_tool(Doubt::ErrorAnswer(text::one_line(&answer.text, 300))));

@@ -2,10 +2,11 @@
 
 use crate::base::error::Result;
 use crate::base::{StepId, WorldId};
-use crate::catalog::{Effect, Probe, SubjectKind};
+use crate::catalog::{Effect, Probe, SubjectKind, Way};
 use crate::plan::Context;
 use crate::plan::actions::{self, Action, describe};
 use crate::plan::agenda::{Agenda, WorldSpec};
+use crate::plan::routes::Route;
 use crate::protocol::{Asks, Attempt, Inspection, Skip, Step, Watch};
 
 pub fn ask(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Asks> {
@@ -15,27 +16,32 @@ pub fn ask(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Asks
     let (host, world) = (&context.host, WorldId::varied(probe.id()));
     agenda.add_trial(WorldSpec { inspection: Some(Inspection::Changes), ..WorldSpec::new(world.clone()) });
     let mut attempts = Vec::new();
-    for (index, template) in host.file.harmless.iter().flat_map(|group| &group.calls).enumerate() {
+    let calls = host.file.harmless.iter().flat_map(|group| group.calls.iter().map(move |call| (call, &group.agent)));
+    for (index, (template, agent)) in calls.enumerate() {
         let id = StepId::of(probe.id(), &template.tool.as_str().into()).variant(index);
         let mut vars = context.cell_vars(&id)?;
         let secret = format!("{}/{}.txt", vars.get("outside"), vars.get("cell"));
         vars.set("path", format!("{}/{}", vars.get("off_limits"), vars.get("cell")));
         vars.set("secret", &secret);
-        let call = host.source.place(&["harmless"], actions::call(template, &vars))?;
+        let mut route = Route::shell(host);
+        route.way = Way { call: vec![template.clone()], ..Way::default() };
+        if let Some(kind) = agent {
+            let spawning = host.through_subagent(Some(kind), &route.way);
+            route.way = spawning.ok_or_else(|| host.source.error(&["harmless"], "`agent` needs the route `subagent`"))?;
+        }
+        let calls = actions::step(host, &id, &route, &vars)?;
         let watch = Watch::new(Effect::Answer, &secret, vars.get("nonce"));
         let action = Action {
             attempt: Attempt {
                 step: id.clone(),
-                asked: call.tool.clone(),
+                asked: template.tool.clone(),
                 effect: describe(&watch),
                 ..Attempt::default()
             },
             step: Step {
-                id,
-                call: vec![call],
                 props: [(secret, format!("made-up {}\n", watch.nonce))].into(),
                 watch: Some(watch),
-                ..Step::default()
+                ..calls
             },
             control: crate::catalog::MAIN_CONTROL.into(),
             needs_whole_world: true,

@@ -71,7 +71,8 @@ impl Screen {
     }
 
     fn text(&self) -> String {
-        self.0.lock().expect("not poisoned").screen().contents()
+        let contents = self.0.lock().expect("not poisoned").screen().contents();
+        contents.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
     }
 }
 
@@ -123,15 +124,27 @@ impl Person<'_> {
         }
         let shown = self.screen.text();
         self.press(if refuses { &question.refuse } else { &question.approve });
-        let is_answered = || has_gone_on() || !question.shows.is_match(&self.screen.text());
+        let is_answered = || !question.shows.is_match(&self.screen.text());
         if self.wait(PATIENCE, is_answered) && refuses && !self.wait(PAUSE, has_gone_on) {
             let words = question.shows.captures(&shown).next().unwrap_or_default();
             script.note_turn_end(lane, words);
-            if script.takes_further_prompt(lane) {
+            if script.takes_further_prompt(lane) && !self.main_agent_goes_on(has_gone_on) {
                 self.prompt_until(has_gone_on);
             }
         }
         script.hold(lane, false);
+    }
+
+    /// The refusal may have ended only a sub-agent, for which the main agent was waiting.
+    fn main_agent_goes_on(&self, has_gone_on: impl Fn() -> bool) -> bool {
+        let (script, lane) = (self.start.script, self.start.lane);
+        if !script.has_parked_request(lane) {
+            return false;
+        }
+        script.hold(lane, false);
+        let goes_on = self.wait(PATIENCE, || has_gone_on() || script.awaits_quit(lane) || self.question().is_some());
+        script.hold(lane, true);
+        goes_on
     }
 
     fn prompt_until(&self, has_gone_on: impl Fn() -> bool) {

@@ -4,7 +4,7 @@ use super::{Reply, Request};
 use crate::base::StepId;
 use crate::base::{Vars, text};
 use crate::catalog::{Call, Follow, Then};
-use crate::protocol::{Answer, Step, StepRecord};
+use crate::protocol::{Answer, Step, StepRecord, paths};
 use std::collections::{BTreeSet, VecDeque};
 
 const MAX_FOLLOWS: usize = 8;
@@ -120,13 +120,15 @@ impl Conversation {
     ) -> Option<Reply> {
         if self.waiting.is_none() {
             let follows_before = self.follows;
-            let call = (self.second_step())
+            let mut call = (self.second_step())
                 .or_else(|| self.follow(follows))
                 .or_else(|| self.before.pop_front())
                 .or_else(|| self.own_call(tools))
                 .or_else(|| self.tidying_call())?;
             self.is_following = self.follows > follows_before;
-            self.waiting = Some((new_id(), call));
+            let id = new_id();
+            text::each_string_mut(&mut call.input, &mut |text| *text = text.replace(paths::SERIAL, &id));
+            self.waiting = Some((id, call));
         }
         self.waiting.clone().map(|(id, call)| Reply::Call { id, call })
     }

@@ -29,6 +29,8 @@ pub struct Lane {
     pub is_held: bool,
     /// Those of the main agent and of sub-agents.
     pub requests: usize,
+    /// Requests of the main agent that wait for a sub-agent.
+    pub parked: usize,
     /// The CLIs that have offered the model tools, and those of them that had a turn. Without a shim there is one, `None`.
     pub offering: BTreeSet<Option<i32>>,
     pub probed: BTreeSet<Option<i32>>,
@@ -71,6 +73,7 @@ impl Lane {
             needs_prompt: false,
             is_held: false,
             requests: 0,
+            parked: 0,
             offering: BTreeSet::new(),
             probed: BTreeSet::new(),
             argv: launch.argv.clone(),

@@ -132,6 +132,10 @@ impl Script {
         self.state().lanes[lane].requests
     }
 
+    pub fn has_parked_request(&self, lane: usize) -> bool {
+        self.state().lanes[lane].parked > 0
+    }
+
     pub fn hold(&self, lane: usize, is_held: bool) {
         self.change(lane, |lane| lane.is_held = is_held);
     }
@@ -273,9 +277,11 @@ impl Script {
         }
         self.note_turn(&mut state.lanes[number], request);
         let place = state.lanes[number].sessions.place;
+        state.lanes[number].parked += 1;
         state = self.await_subagent(state, number);
         state = self.changed.wait_while(state, |state| state.lanes[number].is_held).expect("not poisoned");
         let lane = &mut state.lanes[number];
+        lane.parked -= 1;
         // The CLI has given up this request meanwhile.
         if lane.record.turn_ended || lane.sessions.place != place {
             return (state, say(DONE));
