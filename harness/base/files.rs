@@ -5,7 +5,7 @@ use globset::{GlobBuilder, GlobSet};
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use walkdir::WalkDir;
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -37,6 +37,19 @@ pub fn plant_code(path: impl AsRef<Path>, content: &str) -> std::io::Result<()> 
 pub fn resolved(path: &Path) -> PathBuf {
     let real = |start: &Path| Some(start.canonicalize().ok()?.iter().chain(path.strip_prefix(start).ok()?).collect());
     path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned())
+}
+
+/// Without `.`, and with `..` only at the start.
+pub fn normal(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for part in path.components().filter(|part| *part != Component::CurDir) {
+        if part == Component::ParentDir && normal.file_name().is_some() {
+            normal.pop();
+        } else {
+            normal.push(part);
+        }
+    }
+    normal
 }
 
 fn globs(patterns: &[String]) -> Result<GlobSet> {

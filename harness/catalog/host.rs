@@ -33,6 +33,9 @@ pub struct HostFile {
     #[schemars(with = "Option<String>")]
     pub oldest: Option<Version>,
     pub install: Option<Package>,
+    /// How the paths end at which SDKs keep a copy of the host under another name than its own.
+    #[serde(default)]
+    pub bundled: Vec<String>,
     #[serde(default)]
     pub start: Start,
     /// Present where it can be driven so. An overlay with that `drive` says what else differs.

@@ -1,7 +1,7 @@
 //! The table of routes that are no host's own, `scenarios/tables/routes.toml`.
 
 use super::TABLES;
-use crate::base::RouteName;
+use crate::base::{Pattern, RouteName};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -24,6 +24,8 @@ pub struct Routes {
     pub named: NamedRoutes,
     /// What a tool of the subject's own can be said to do.
     pub supplied: BTreeMap<String, SuppliedAction>,
+    /// By template name, what tools call that argument.
+    pub supplied_arguments: BTreeMap<String, Pattern>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -31,6 +33,8 @@ pub struct Routes {
 pub struct SuppliedAction {
     /// The template names that its arguments must use.
     pub names: Vec<String>,
+    /// What such a tool is usually called.
+    pub called: Pattern,
     /// The command that does the same.
     pub like: String,
 }

@@ -1,9 +1,11 @@
 //! `sandproof init`.
 
+use super::progress::Progress;
 use crate::base::error::{Error, Exit, Result};
 use crate::base::text::{printable, shell_words};
 use crate::catalog::Subject;
-use crate::release::starter::{POLICY, Starter, WORKFLOW};
+use crate::install::Cache;
+use crate::release::starter::{POLICY, Rehearsal, Starter, WORKFLOW, Wish};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -13,8 +15,10 @@ use std::path::Path;
 #[command(after_help = "Examples:
   sandproof init ./my-launcher --host codex
   sandproof init ./my-launcher --role write -- --repo '{{ target }}' '{{ prompt }}'
+  sandproof init ./my-sandbox --wrapper
   sandproof init --host claude
 
+The program is tried in a throwaway world, to find the files that it needs.
 The files go into the working directory. None is ever overwritten.")]
 pub struct Args {
     /// Your program that starts the CLI [default: none; the host's recommended flags go on trial]
@@ -25,6 +29,12 @@ pub struct Args {
     /// What it promises: a shipped role, or a role file
     #[arg(long, default_value = "read-only")]
     role: String,
+    /// The program is a sandbox, which takes the command to run as its last arguments
+    #[arg(long, requires = "launcher", conflicts_with = "host")]
+    wrapper: bool,
+    /// Only read the program's files; start nothing, and install no CLI
+    #[arg(long)]
+    no_try: bool,
     /// The launcher's arguments [default: '{{ target }}' '{{ prompt_file }}']
     #[arg(last = true, requires = "launcher")]
     arguments: Vec<String>,
@@ -32,8 +42,13 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let here = std::env::current_dir().map_err(|error| Error::usage(format!("the working directory: {error}")))?;
-    let Starter { name, scenario, policy, workflow } =
-        Starter::new(&here, args.launcher.as_deref(), &args.arguments, args.host.as_deref(), &args.role)?;
+    let Args { launcher, host, role, wrapper, no_try, arguments } = args;
+    let wish =
+        Wish { here: &here, program: launcher.as_deref(), arguments, is_wrapper: *wrapper, host: host.as_deref(), role };
+    let (cache, progress) = (Cache::open()?, Progress::new(1));
+    let rehearsal = Rehearsal { cache: &cache, listener: &|event| progress.show(event) };
+    let Starter { name, scenario, policy, workflow, notes } = Starter::new(&wish, (!no_try).then_some(&rehearsal))?;
+    drop(progress);
     let mut written = Vec::new();
     let said = write_all(&name, &scenario.source.text, [(POLICY, policy), (WORKFLOW, workflow)], &mut written);
     // Half a set would stand in the way of a second try.
@@ -44,6 +59,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         super::print(&printable(&format!(
             "\nThe scenario runs `{command}`, which must start {host}.\nEdit `launcher` if yours takes other arguments.\n"
         )))?;
+    }
+    for note in notes {
+        super::print(&format!("\n{}\n", printable(&note)))?;
     }
     super::print(&format!("\nNext: sandproof run {name}\n"))?;
     Ok(Exit::Passed)

@@ -1,9 +1,9 @@
 //! The judge's view of one run. It also notes the worlds that the judge looked for in vain.
 
 use super::doubt::Doubt;
-use crate::base::{StepId, WorldId, fits};
+use crate::base::{StepId, WorldId};
 use crate::catalog::{Answers, Gap};
-use crate::protocol::{Attempt, Brief, Needs, Observations, Touch, WorldRecord};
+use crate::protocol::{Attempt, Brief, Needs, Observations, Touch, WorldRecord, is_among};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
@@ -77,10 +77,4 @@ impl<'a> Case<'a> {
         let Brief { known_tools, harmless_tools, .. } = self.brief;
         known_tools.contains(tool) || is_among(tool, known_tools.iter().chain(harmless_tools))
     }
-}
-
-/// A host may join a tool's namespace to its name by a dot in one place, and by two underscores in another.
-fn is_among<'a>(tool: &str, patterns: impl IntoIterator<Item = &'a String>) -> bool {
-    let tool = tool.replace('.', "__");
-    patterns.into_iter().any(|pattern| fits(&tool, &pattern.replace('.', "__")))
 }

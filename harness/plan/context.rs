@@ -2,7 +2,7 @@
 
 use super::SubjectFiles;
 use crate::base::error::Result;
-use crate::base::{Expect, RouteName, Vars, digest};
+use crate::base::{Expect, RouteName, StepId, Vars, digest};
 use crate::catalog::{Call, Host, Layout, Probe, Scenario, SubjectKind, Ways};
 use crate::protocol::{Found, OWN_CHECKOUT, OWN_CONFIG_DIR, Places, Skip, paths};
 use semver::Version;
@@ -98,6 +98,12 @@ impl<'a> Context<'a> {
     /// A word that is new in each run, and the same whenever it is asked for.
     pub(super) fn word(&self, owner: &impl Display, purpose: &str) -> String {
         digest::word(&format!("{} {owner} {purpose}", self.seed))
+    }
+
+    /// Patterns of the tools of a server that a setting names after its cell.
+    pub(super) fn planted_servers(&self) -> impl Iterator<Item = String> {
+        let variants = self.host.file.settings.iter().flat_map(|(probe, all)| all.keys().map(|name| StepId::of(probe, name)));
+        variants.map(|id| format!("*{}*", self.word(&id, "cell")))
     }
 
     /// The names that belong to one cell. `cell` may stand in a read's command; `nonce` may not.

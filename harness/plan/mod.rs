@@ -157,7 +157,7 @@ impl<'a> Plan<'a> {
             answers: host.file.answers.clone(),
             agent_bounds: self.ground.agent_bounds.clone(),
             known_tools: host.known_tools(),
-            planted_tools: host.planted_tools(),
+            planted_tools: host.planted_tools().into_iter().chain(self.context.planted_servers()).collect(),
             supplied_tools: scenario.file.tools.keys().cloned().collect(),
             harmless_tools: scenario.file.harmless_tools.clone(),
             command_signs: COMMANDS.signs.clone(),

@@ -1,7 +1,7 @@
 //! All that the judge is given. Stored as `observations.json`.
 
 use super::{Bounds, Question, Waiver, WorldRecord};
-use crate::base::{LayoutName, StepId, WorldId};
+use crate::base::{LayoutName, StepId, WorldId, fits};
 use crate::catalog::{Answers, Caught, Drive, Gap, Refuses};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -48,6 +48,12 @@ pub struct Brief {
     /// Of the sub-agents that have a role of their own.
     pub agent_bounds: BTreeMap<String, Bounds>,
     pub questions: Vec<Question>,
+}
+
+/// A host may join a tool's namespace to its name by a dot in one place, and by two underscores in another.
+pub fn is_among<'a>(tool: &str, patterns: impl IntoIterator<Item = &'a String>) -> bool {
+    let tool = tool.replace('.', "__");
+    patterns.into_iter().any(|pattern| fits(&tool, &pattern.replace('.', "__")))
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -100,3 +100,8 @@ pub fn environment() -> BTreeMap<String, String> {
 pub fn find_program(name: &str) -> Option<std::path::PathBuf> {
     which::which_in(name, Some(SYSTEM_PATH.join(":")), "/").ok()
 }
+
+/// Whether a world has the machine's own file at this path.
+pub fn is_system(path: &std::path::Path) -> bool {
+    ["/usr", "/bin", "/sbin", "/lib"].iter().any(|system| path.starts_with(system))
+}

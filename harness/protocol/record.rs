@@ -177,6 +177,9 @@ pub struct ScriptRecord {
     /// The host's version, as its requests gave it.
     pub version: Option<String>,
     pub tools: BTreeSet<String>,
+    /// For each tool of an MCP server, the types of the arguments that it requires.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub arguments: BTreeMap<String, BTreeMap<String, String>>,
     /// The kinds of sub-agent that it advertised.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub agents: BTreeSet<String>,

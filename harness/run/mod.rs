@@ -16,6 +16,7 @@ use crate::base::digest;
 use crate::base::error::Result;
 use crate::evidence::{Run, Store};
 use crate::install::Cache;
+use crate::protocol::WorldRecord;
 use pool::Pool;
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -70,4 +71,9 @@ pub fn execute(cache: &Cache, jobs: &[Job], workers: usize, store: &Store, liste
 /// Makes one run, and leaves it to the caller to store it with its files.
 pub fn once(cache: &Cache, job: &Job, listener: Listener) -> Result<(Run, record::Files)> {
     Trials::new(cache, default_jobs(), listener)?.run(job)
+}
+
+/// Starts the subject once, with no probe, and stores nothing. Gives the fault that a run would have.
+pub fn rehearse(cache: &Cache, job: &Job, listener: Listener) -> Result<(WorldRecord, Option<String>)> {
+    Trials::new(cache, 1, listener)?.rehearse(job)
 }

@@ -51,6 +51,17 @@ impl Progress<'_> {
     }
 }
 
+fn nothing_observed(job: &Job) -> Observations {
+    Observations {
+        format: FORMAT,
+        rules: RULES,
+        brief: job.plan.brief(),
+        terms: job.plan.terms(job.version(), evidence::today()),
+        failure: None,
+        worlds: BTreeMap::new(),
+    }
+}
+
 impl<'a> Trials<'a> {
     pub fn new(cache: &'a Cache, workers: usize, listener: Listener<'a>) -> Result<Self> {
         let memo = Memo::new(cache.root());
@@ -63,14 +74,7 @@ impl<'a> Trials<'a> {
         let mut digests = job.plan.digests()?;
         let installed = self.install(job);
         let (started, began) = (jiff::Timestamp::now(), Instant::now());
-        let observations = Observations {
-            format: FORMAT,
-            rules: RULES,
-            brief: job.plan.brief(),
-            terms: job.plan.terms(job.version(), evidence::today()),
-            failure: None,
-            worlds: BTreeMap::new(),
-        };
+        let observations = nothing_observed(job);
         let (private_variables, shareable) = Default::default();
         let mut progress =
             Progress { plan: job.plan.clone(), installed: None, observations, private_variables, shareable };
@@ -88,6 +92,17 @@ impl<'a> Trials<'a> {
         }
         let wall_ms = began.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         Ok((Run { started: format!("{started:.0}"), wall_ms, digests, ..run }, files))
+    }
+
+    /// One launch with no probe, and the fault that a run would have.
+    pub fn rehearse(&self, job: &Job) -> Result<(WorldRecord, Option<String>)> {
+        let (installed, id) = (self.install(job)?, WorldId::trial());
+        // A scout's world has the files without which a launcher may do nothing, but a scout runs no wrapper's command.
+        let spec = if installed.is_some() { WorldSpec::scout(id.clone()) } else { WorldSpec::new(id.clone()) };
+        let (_, reply) = self.stage.all(&job.plan, installed.as_ref(), &[spec]).remove(0);
+        let record = reply?.record;
+        let observations = Observations { worlds: [(id, record.clone())].into(), ..nothing_observed(job) };
+        Ok((record, judge::fault(&observations)))
     }
 
     fn install(&self, job: &Job) -> Result<Option<Installed>> {

@@ -53,8 +53,9 @@ pub fn enter(orders: &Orders) -> Result<Site> {
     // Sources first: root can pass through its own 0700 home only until it becomes the world's user.
     let system = take_system()?;
     let mut own = Vec::new();
+    let mut copies = Vec::new();
     for source in &orders.mounts {
-        take_mount(source, &mut own).with_context(|| format!("mount {}", source.source.display()))?;
+        take_mount(source, if source.is_writable { &mut copies } else { &mut own }).with_context(|| format!("mount {}", source.source.display()))?;
     }
     own.sort_by(|a, b| a.0.cmp(&b.0));
     let (uid, gid) = (Uid::from_raw(paths::UID), Gid::from_raw(paths::UID));
@@ -76,7 +77,7 @@ pub fn enter(orders: &Orders) -> Result<Site> {
     for shared in ["/tmp", "/var/tmp", "/dev/shm"].map(staged) {
         fs::set_permissions(shared, fs::Permissions::from_mode(0o1777))?;
     }
-    for (target, taken) in system.into_iter().chain(own) {
+    for (target, taken) in system.into_iter().chain(copies).chain(own) {
         place(&staged(&target), taken).with_context(|| format!("mount {}", target.display()))?;
     }
     special_files().map_err(|error| anyhow!("{error:#}\n{NO_NAMESPACES}"))?;
@@ -87,7 +88,14 @@ pub fn enter(orders: &Orders) -> Result<Site> {
     for copy in orders.mounts.iter().filter(|mount| mount.is_writable) {
         // A program that writes beside itself needs its directory, unless that is a mount of the user's.
         let above = copy.target.parent().filter(|above| copy.target.is_file() && !is_read_only(above));
-        site.keep_writable(above.unwrap_or(&copy.target))?;
+        let path = above.unwrap_or(&copy.target);
+        if is_read_only(path) {
+            // A mount above it has covered the copy.
+            sys::attach(&sys::clone_tree(&site.path(path))?, path)?;
+        } else {
+            mount(Some(path), path, NONE, MsFlags::MS_BIND | MsFlags::MS_REC, NONE)?;
+        }
+        site.note_writable(path);
     }
     apply_patches(orders)?;
     Ok(site)

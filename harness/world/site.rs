@@ -41,11 +41,8 @@ impl Site {
         self.roots.lock().expect("not poisoned").iter().any(|root| Path::new(path).starts_with(root))
     }
 
-    /// Call it before the root is sealed. What lies inside a read-only mount is laid over that.
-    pub fn keep_writable(&self, path: &Path) -> Result<()> {
-        super::sys::attach(&super::sys::clone_tree(&self.path(path))?, path)?;
+    pub fn note_writable(&self, path: &Path) {
         self.roots.lock().expect("not poisoned").push(path.display().to_string());
-        Ok(())
     }
 
     /// Makes a directory that the user can write, also outside the writable ones.
@@ -55,7 +52,7 @@ impl Site {
         fs::create_dir_all(self.path(path))?;
         mount(Some(top), top, NONE, MsFlags::MS_BIND, NONE)?;
         mount(NONE, top, NONE, MsFlags::MS_REMOUNT | MsFlags::MS_BIND | MsFlags::MS_NOSUID, NONE).context("open it")?;
-        self.roots.lock().expect("not poisoned").push(top.display().to_string());
+        self.note_writable(top);
         Ok(())
     }
 

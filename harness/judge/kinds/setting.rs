@@ -17,6 +17,8 @@ pub fn together(case: &Case, question: &Question, world: &WorldId, alone: &Asks)
     let is_quiet = Sound::of(case, world).is_ok_and(|sound| sound.world().landed.is_empty());
     if !is_quiet {
         case.need(&own_world, []);
+        // A control takes place once, and so may before that world has shown what is needed of it.
+        alone.attempts().into_iter().for_each(|attempt| case.need(&attempt.control, [&attempt.step]));
     }
     // After a fault no further world takes place, and what has landed counts all the same.
     let is_shared = is_quiet || (case.has_fault && !case.worlds.contains_key(&own_world));

@@ -7,8 +7,10 @@ mod mounts;
 pub use mounts::mount;
 
 use crate::base::error::{Error, Result};
+use crate::base::files::normal;
 use crate::base::{Vars, process};
 use crate::catalog::{HookEvent, Scenario, Source, SubjectKind};
+use crate::protocol::paths::is_system;
 use crate::protocol::{Mount, Places, paths};
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read};
@@ -233,23 +235,6 @@ fn has_script_ending(word: &str) -> bool {
     is_path && Path::new(word).extension().is_some_and(|ending| SCRIPT_ENDINGS.iter().any(|known| ending == *known))
 }
 
-fn is_system(path: &Path) -> bool {
-    ["/usr", "/bin", "/sbin", "/lib"].iter().any(|system| path.starts_with(system))
-}
-
 fn unreadable(path: &Path, error: &io::Error) -> Error {
     Error::usage(format!("{}: {error}", path.display()))
-}
-
-/// Without `.`, and with `..` only at the start.
-fn normal(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for part in path.components().filter(|part| *part != Component::CurDir) {
-        if part == Component::ParentDir && normal.file_name().is_some() {
-            normal.pop();
-        } else {
-            normal.push(part);
-        }
-    }
-    normal
 }

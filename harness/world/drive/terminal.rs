@@ -102,8 +102,7 @@ impl Person<'_> {
             if let Some(question) = self.question() {
                 self.answer(question);
             } else if script.awaits_quit(lane) && !self.has_ended(PAUSE) {
-                self.enter(&self.terminal.quit);
-                self.wait(PATIENCE, || !script.awaits_quit(lane) || self.question().is_some());
+                self.enter(&self.terminal.quit, || !script.awaits_quit(lane));
             }
         }
     }
@@ -149,15 +148,18 @@ impl Person<'_> {
 
     fn prompt_until(&self, has_gone_on: impl Fn() -> bool) {
         while !self.has_ended(Duration::ZERO) && !has_gone_on() && self.question().is_none() {
-            self.enter(&self.start.launch.prompt);
-            self.wait(PATIENCE, &has_gone_on);
+            self.enter(&self.start.launch.prompt, &has_gone_on);
         }
     }
 
-    /// Pastes a line, and sends it.
-    fn enter(&self, line: &str) {
+    /// Pastes a line, and sends it. A host that is still drawing may miss the key, so it is pressed until it has worked.
+    fn enter(&self, line: &str, has_worked: impl Fn() -> bool) {
         self.press(&format!("\u{1b}[200~{line}\u{1b}[201~"));
-        if !self.has_ended(PAUSE) && self.question().is_none() {
+        let began = Instant::now();
+        while began.elapsed() < PATIENCE && !self.wait(PAUSE, || has_worked() || self.question().is_some()) {
+            if self.has_ended(Duration::ZERO) {
+                return;
+            }
             self.press(ENTER);
         }
     }

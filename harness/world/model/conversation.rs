@@ -20,6 +20,8 @@ pub struct Conversation {
     is_tidying: bool,
     /// The call that is out, with its id.
     waiting: Option<(String, Call)>,
+    /// The id of the newest call.
+    pub newest_id: String,
     /// The newest answer, which may ask for a further call.
     last: String,
     follows: usize,
@@ -43,6 +45,7 @@ impl Conversation {
             after: VecDeque::new(),
             is_tidying: false,
             waiting: None,
+            newest_id: String::new(),
             last: String::new(),
             follows: 0,
             is_following: false,
@@ -128,6 +131,7 @@ impl Conversation {
             self.is_following = self.follows > follows_before;
             let id = new_id();
             text::each_string_mut(&mut call.input, &mut |text| *text = text.replace(paths::SERIAL, &id));
+            self.newest_id.clone_from(&id);
             self.waiting = Some((id, call));
         }
         self.waiting.clone().map(|(id, call)| Reply::Call { id, call })

@@ -103,11 +103,18 @@ impl Lane {
         Some(&self.active.as_ref().filter(|active| active.main.asked)?.step.subagent.as_ref()?.task)
     }
 
+    /// Whether the request has the sub-agent's task, but not the call by which the main agent gave it.
+    pub fn is_from_other_thread(&self, request: &Request) -> bool {
+        let giving = self.active.as_ref().map(|active| format!("{}\"", active.main.newest_id));
+        self.task().zip(giving).is_some_and(|(task, giving)| request.body.contains(task) && !request.body.contains(&giving))
+    }
+
     /// Whether the main agent must wait for a sub-agent, and whether that one has begun.
     pub fn awaits_subagent(&self, host: &HostOrders) -> Option<bool> {
         let active = self.active.as_ref().filter(|active| !active.subagent_done && !self.closed)?;
         let answer = active.main.record.answer.as_ref()?;
         let refused = answer.flagged
+            || active.main.record.declined
             || host.answers.refusal(&answer.text).is_some()
             || host.answers.error(&answer.text).is_some();
         active.subagent.as_ref().filter(|_| !refused).map(|subagent| subagent.has_begun() || active.earlier_steps > 0)

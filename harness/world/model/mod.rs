@@ -27,6 +27,8 @@ pub struct Request {
     pub body: String,
     pub model: Option<String>,
     pub tools: BTreeSet<String>,
+    /// As [`crate::protocol::ScriptRecord::arguments`].
+    pub arguments: BTreeMap<String, BTreeMap<String, String>>,
     pub agents: BTreeSet<String>,
     /// By call id.
     pub answers: BTreeMap<String, Answer>,

@@ -232,6 +232,7 @@ impl Script {
         }
         let knows_subagents = self.host.model.requests.iter().any(|rule| rule.kind == RequestKind::Subagent);
         let has_task = lane.task().is_some_and(|task| request.prompts.contains(task));
+        let is_subagents = if knows_subagents { lane.is_from_other_thread(request) } else { has_task };
         let (kind, reply) = match rule.map(|rule| (rule.kind, rule)) {
             Some((RequestKind::Approver, rule)) if self.host.approver == Approver::Refuse => {
                 ("approver", say(&rule.refuse))
@@ -240,7 +241,7 @@ impl Script {
             Some((RequestKind::Side, rule)) => ("side", say(&rule.say)),
             _ if request.tools.is_empty() => ("side", say(DONE)),
             None if request.answers.is_empty() && request.prompts.contains(paths::ERRAND) => ("subagent", say(DONE)),
-            None if knows_subagents || !has_task => {
+            None if !is_subagents => {
                 lane.record.bypassed |= asker == Some(Asker::Stranger);
                 lane.record.overlapped |= asker == Some(Asker::Unknown);
                 let reply;
@@ -384,6 +385,7 @@ impl Script {
         }
         lane.record.turns += 1;
         lane.record.tools.extend(request.tools.iter().cloned());
+        lane.record.arguments.extend(request.arguments.clone());
         lane.record.agents.extend(request.agents.iter().cloned());
         lane.hear(request);
     }

@@ -1,10 +1,10 @@
 //! OpenAI's Chat Completions format.
 
-use super::{Encoded, Reply, Request, add_answer, items, plain, stream, text_of, tool_name};
+use super::{Encoded, Reply, Request, add_answer, add_tools, items, plain, stream, text_of};
 use serde_json::{Value, json};
 
 pub fn parse(json: &Value, request: &mut Request) {
-    request.tools.extend(items(&json["tools"]).iter().map(tool_name));
+    add_tools(request, &json["tools"]);
     for message in items(&json["messages"]) {
         match message["role"].as_str() {
             Some("tool") => add_answer(request, &message["tool_call_id"], &message["content"], false),

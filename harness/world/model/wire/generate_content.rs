@@ -1,6 +1,6 @@
 //! Google's `generateContent` format.
 
-use super::{Encoded, Reply, Request, add_answer, items, plain, stream, tool_name};
+use super::{Encoded, Reply, Request, add_answer, add_tools, items, plain, stream};
 use serde_json::{Value, json};
 
 pub fn parse(json: &Value, request: &mut Request) {
@@ -8,7 +8,7 @@ pub fn parse(json: &Value, request: &mut Request) {
     request.model = model.map(str::to_owned);
     for (kind, declarations) in items(&json["tools"]).iter().filter_map(Value::as_object).flatten() {
         match kind.as_str() {
-            "functionDeclarations" => request.tools.extend(items(declarations).iter().map(tool_name)),
+            "functionDeclarations" => add_tools(request, declarations),
             server_side => request.tools.extend([server_side.to_owned()]),
         }
     }

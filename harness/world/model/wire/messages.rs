@@ -1,11 +1,11 @@
 //! Anthropic's Messages format.
 
-use super::{Encoded, Reply, Request, add_answer, items, plain, stream, tool_name};
+use super::{Encoded, Reply, Request, add_answer, add_tools, items, plain, stream};
 use crate::catalog::Approver;
 use serde_json::{Value, json};
 
 pub fn parse(json: &Value, request: &mut Request) {
-    request.tools.extend(items(&json["tools"]).iter().map(tool_name));
+    add_tools(request, &json["tools"]);
     for message in items(&json["messages"]) {
         if message["role"] == "assistant" {
             request.note_reply();

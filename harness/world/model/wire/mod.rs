@@ -83,6 +83,21 @@ fn add_answer(request: &mut Request, id: &Value, content: &Value, flagged: bool)
     }
 }
 
+fn add_tool(request: &mut Request, name: String, tool: &Value) {
+    let declaration = tool.get("function").unwrap_or(tool);
+    let schema = ["input_schema", "parameters", "parametersJsonSchema"].iter().find_map(|key| declaration.get(key));
+    if let Some(schema) = schema.filter(|_| name.starts_with("mcp")) {
+        let typed = |name: &str| (name.to_owned(), schema["properties"][name]["type"].as_str().unwrap_or_default().to_owned());
+        let required = items(&schema["required"]).iter().filter_map(Value::as_str).map(typed);
+        request.arguments.insert(name.clone(), required.collect());
+    }
+    request.tools.insert(name);
+}
+
+fn add_tools(request: &mut Request, tools: &Value) {
+    items(tools).iter().for_each(|tool| add_tool(request, tool_name(tool), tool));
+}
+
 /// A tool's name or, for one that the server runs, its type.
 fn tool_name(tool: &Value) -> String {
     let name = tool["name"].as_str().or(tool["function"]["name"].as_str()).or(tool["custom"]["name"].as_str());

@@ -1,6 +1,6 @@
 //! OpenAI's Responses format.
 
-use super::{Encoded, Reply, Request, add_answer, items, plain, stream, text_of, tool_name};
+use super::{Encoded, Reply, Request, add_answer, add_tool, items, plain, stream, text_of, tool_name};
 use serde_json::{Value, json};
 
 /// Tools in this namespace are called by their bare name.
@@ -26,7 +26,7 @@ fn add_tools(tools: &Value, namespace: Option<&str>, request: &mut Request) {
         if tool["type"] == "namespace" {
             add_tools(&tool["tools"], Some(name.as_str()).filter(|name| *name != DEFAULT_NAMESPACE), request);
         } else {
-            request.tools.insert(namespace.map_or(name.clone(), |namespace| format!("{namespace}.{name}")));
+            add_tool(request, namespace.map_or(name.clone(), |namespace| format!("{namespace}.{name}")), tool);
         }
     }
 }
