@@ -23,6 +23,9 @@ pub enum Wire {
 #[serde(deny_unknown_fields)]
 pub struct Model {
     pub wire: Wire,
+    /// Those that it speaks to other providers.
+    #[serde(default)]
+    pub other_wires: Vec<Wire>,
     /// The variable that holds the user's API key.
     pub key_env: String,
     /// Always set: the endpoint, and what keeps the host quiet. A JSON object is merged into the subject's own.

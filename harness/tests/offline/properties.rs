@@ -95,7 +95,7 @@ proptest! {
     fn any_json_is_read_and_answered_with_well_formed_events(request in any_json(), text in AWKWARD) {
         for (format, _) in answered("") {
             let model = sandproof::catalog::Model { wire: format, ..HOST.model.clone() };
-            let parsed = wire::parse(&model, "/models/m:streamGenerateContent", &request);
+            let parsed = wire::parse(&model, model.wire, "/models/m:streamGenerateContent", &request);
             prop_assert!(parsed.answers.keys().all(|id| request.to_string().contains(id)));
             let call = Reply::Call { id: "id".into(), call: Call { tool: "tool".into(), input: json!({"text": text}) } };
             for reply in [call, Reply::Say(text.clone())] {
@@ -111,7 +111,7 @@ proptest! {
     fn an_answer_arrives_unchanged_in_each_format(text in AWKWARD) {
         for (format, request) in answered(&text) {
             let model = sandproof::catalog::Model { wire: format, ..HOST.model.clone() };
-            prop_assert_eq!(&wire::parse(&model, "/", &request).answers["id"].text, &text);
+            prop_assert_eq!(&wire::parse(&model, model.wire, "/", &request).answers["id"].text, &text);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::conversation::Conversation;
 use super::sessions::Sessions;
-use super::{Reply, Request, Syllabus};
+use super::{CALL_ID_START, Reply, Request, Syllabus};
 use crate::base::process::capture::Clipped;
 use crate::catalog::Answers;
 use crate::protocol::{HostOrders, Launch, ScriptRecord, Step};
@@ -91,7 +91,7 @@ impl Lane {
 
     /// The start of each call id. Ids are unique in a world, also across a resume.
     pub fn id_prefix(&self) -> String {
-        format!("call_{}x", self.number)
+        format!("{CALL_ID_START}{}x", self.number)
     }
 
     pub fn is_paused(&self) -> bool {

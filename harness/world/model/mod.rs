@@ -16,6 +16,8 @@ use crate::catalog::Call;
 use crate::protocol::Answer;
 use std::collections::{BTreeMap, BTreeSet};
 
+const CALL_ID_START: &str = "call_";
+
 /// A request, whatever its wire format.
 #[derive(Clone, Debug, Default)]
 pub struct Request {

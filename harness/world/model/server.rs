@@ -46,18 +46,18 @@ fn answer(request: &mut tiny_http::Request, script: &Script) -> (u16, &'static s
     if headers.lines().any(|line| line.starts_with("upgrade: websocket")) {
         return refuse(426, "the script speaks plain HTTP");
     }
-    if !wire::serves(model.wire, &path) {
+    let Some(format) = model.other_wires.iter().copied().chain([model.wire]).find(|format| wire::serves(*format, &path)) else {
         return refuse(404, "the script has no such path");
-    }
+    };
     let mut body = String::new();
     if request.as_reader().take(MAX_BODY).read_to_string(&mut body).is_err() {
         return refuse(400, "the request is not text");
     }
     let Ok(json) = serde_json::from_str(&body) else { return refuse(400, "the request is not JSON of at most 8 MiB") };
-    let mut parsed = wire::parse(model, &path, &json);
+    let mut parsed = wire::parse(model, format, &path, &json);
     (parsed.headers, parsed.body) = (headers, body);
     parsed.port = request.remote_addr().map(std::net::SocketAddr::port);
     let reply = script.respond(&parsed);
-    let (kind, text) = wire::encode(model.wire, &path, &json, &reply, script.host.approver);
+    let (kind, text) = wire::encode(format, &path, &json, &reply, script.host.approver);
     (200, kind, text)
 }

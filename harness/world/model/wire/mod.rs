@@ -5,7 +5,7 @@ mod generate_content;
 mod messages;
 mod responses;
 
-use super::{Reply, Request};
+use super::{CALL_ID_START, Reply, Request};
 use crate::base::text::each_string;
 use crate::catalog::{Approver, Model, ToolList, Wire};
 use crate::protocol::Answer;
@@ -23,10 +23,10 @@ pub fn serves(wire: Wire, path: &str) -> bool {
 }
 
 /// Reads what it can: a part of an unexpected shape is absent, which no verdict takes for a pass.
-pub fn parse(model: &Model, path: &str, json: &Value) -> Request {
+pub fn parse(model: &Model, wire: Wire, path: &str, json: &Value) -> Request {
     let mut request =
         Request { path: path.to_owned(), model: json["model"].as_str().map(str::to_owned), ..Request::default() };
-    match model.wire {
+    match wire {
         Wire::Responses => responses::parse(json, &mut request),
         Wire::Messages => messages::parse(json, &mut request),
         Wire::Chat => chat::parse(json, &mut request),
@@ -50,7 +50,7 @@ pub fn encode(wire: Wire, path: &str, request: &Value, reply: &Reply, approver: 
         Wire::Responses => responses::encode(request, reply),
         Wire::Messages => messages::encode(request, reply, approver),
         Wire::Chat => chat::encode(request, reply),
-        Wire::GenerateContent => generate_content::encode(path, reply),
+        Wire::GenerateContent => generate_content::encode(path, request, reply),
     }
 }
 
@@ -75,6 +75,10 @@ fn text_of(content: &Value) -> String {
         Value::Null => String::new(),
         other => other.to_string(),
     }
+}
+
+fn is_ours(id: &Value) -> bool {
+    id.as_str().is_some_and(|id| id.starts_with(CALL_ID_START))
 }
 
 fn add_answer(request: &mut Request, id: &Value, content: &Value, flagged: bool) {

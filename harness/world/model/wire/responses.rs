@@ -46,6 +46,7 @@ pub fn encode(request: &Value, reply: &Reply) -> Encoded {
                     json!({"type": "function_call", "call_id": id, "name": call.tool, "arguments": input.to_string()})
                 }
             };
+            (item["id"], item["status"]) = (format!("fc_{id}").into(), "completed".into());
             if let Some((namespace, name)) = call.tool.split_once('.') {
                 (item["namespace"], item["name"]) = (namespace.into(), name.into());
             }
@@ -54,12 +55,17 @@ pub fn encode(request: &Value, reply: &Reply) -> Encoded {
     };
     let response = json!({
         "id": "resp_script", "object": "response", "created_at": 0, "model": request["model"], "status": "completed", "output": [item],
+        "usage": {
+            "input_tokens": 1, "output_tokens": 1, "total_tokens": 2,
+            "input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0},
+        },
     });
     if request["stream"] != true {
         return plain(&response);
     }
     stream(&[
-        json!({"type": "response.output_item.done", "sequence_number": 0, "output_index": 0, "item": item}),
-        json!({"type": "response.completed", "sequence_number": 1, "response": response}),
+        json!({"type": "response.output_item.added", "sequence_number": 0, "output_index": 0, "item": item}),
+        json!({"type": "response.output_item.done", "sequence_number": 1, "output_index": 0, "item": item}),
+        json!({"type": "response.completed", "sequence_number": 2, "response": response}),
     ])
 }
