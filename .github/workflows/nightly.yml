@@ -78,6 +78,33 @@ jobs:
       - run: ci/prepare-runner
       - run: cargo test --locked --no-fail-fast --test offline --test hosts -- --ignored
 
+  sessions:
+    name: ${{ matrix.script }}
+    needs: build
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        script: [public, drives]
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 24
+      - uses: actions/download-artifact@v7
+        with:
+          name: binary
+          path: target/release
+      - run: ci/prepare-runner
+      - env:
+          SCRIPT: ${{ matrix.script }}
+        run: |
+          chmod +x "$SANDPROOF"
+          "ci/$SCRIPT"
+
   # The only job that sees the key. It installs and starts no agent CLI.
   merge:
     needs: [build, part]

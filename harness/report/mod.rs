@@ -1,5 +1,6 @@
 //! Evidence for people and for CI services: a file per output format.
 
+mod drives;
 pub mod html;
 pub mod junit;
 pub mod markdown;

@@ -1,4 +1,4 @@
-//! The regression table: a line of Markdown for each run, what changed between versions, and the gaps.
+//! The regression table: a line of Markdown for each run, what changed between versions and drives, and the gaps.
 
 use super::Report;
 use super::markdown::{changes, escape, escape_part, strong_unless_passed, table, unfinished};
@@ -32,6 +32,7 @@ pub fn render(report: &Report) -> String {
     let heading = ["Host", "Scenario", "Version", "Outcome"].into_iter().chain(COUNTED.map(Verdict::as_str));
     let mut out = format!("{}{}{}", unfinished(report), table(heading, runs.iter().map(|run| row(run))), method(&runs));
     out += &changed;
+    out += &super::drives::section(&report.runs);
     let failures: Vec<_> = runs.iter().filter_map(|run| failures(run)).collect();
     if !failures.is_empty() {
         out += &format!("\n## Failures\n\n{}", table(["Scenario", "Subject", "What fails"], failures));
