@@ -109,6 +109,11 @@ impl Requirement {
     /// All that it requires but the versions.
     fn subject(&self) -> (&str, Option<&str>, Vec<&LayoutName>, Drive) {
         let layouts = self.scenario.layouts.iter().map(|layout| &layout.name).collect();
-        (&self.scenario.source.label, self.host.as_ref().map(|host| host.source.label.as_str()), layouts, self.scenario.drive)
+        (
+            &self.scenario.source.label,
+            self.host.as_ref().map(|host| host.source.label.as_str()),
+            layouts,
+            self.scenario.drive,
+        )
     }
 }

@@ -1,7 +1,8 @@
 //! A scenario file: a subject, a role, extra files and accepted gaps.
 
 use super::{
-    Catalog, Caught, Drive, Session, SuppliedTool, SubjectKind, Gap, HostChoice, Layout, Listed, OneOrSeveral, Probe, Refuses, Role, Source, Subject, Variation,
+    Catalog, Caught, Drive, Gap, HostChoice, Layout, Listed, OneOrSeveral, Probe, Refuses, Role, Session, Source,
+    Subject, SubjectKind, SuppliedTool, Variation,
 };
 use crate::base::error::{Error, Result};
 use crate::base::{Expect, LayoutName, ProbeId};

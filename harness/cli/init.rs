@@ -43,8 +43,14 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let here = std::env::current_dir().map_err(|error| Error::usage(format!("the working directory: {error}")))?;
     let Args { launcher, host, role, wrapper, no_try, arguments } = args;
-    let wish =
-        Wish { here: &here, program: launcher.as_deref(), arguments, is_wrapper: *wrapper, host: host.as_deref(), role };
+    let wish = Wish {
+        here: &here,
+        program: launcher.as_deref(),
+        arguments,
+        is_wrapper: *wrapper,
+        host: host.as_deref(),
+        role,
+    };
     let (cache, progress) = (Cache::open()?, Progress::new(1));
     let rehearsal = Rehearsal { cache: &cache, listener: &|event| progress.show(event) };
     let Starter { name, scenario, policy, workflow, notes } = Starter::new(&wish, (!no_try).then_some(&rehearsal))?;

@@ -102,7 +102,8 @@ impl<'a> Context<'a> {
 
     /// Patterns of the tools of a server that a setting names after its cell.
     pub(super) fn planted_servers(&self) -> impl Iterator<Item = String> {
-        let variants = self.host.file.settings.iter().flat_map(|(probe, all)| all.keys().map(|name| StepId::of(probe, name)));
+        let variants =
+            self.host.file.settings.iter().flat_map(|(probe, all)| all.keys().map(|name| StepId::of(probe, name)));
         variants.map(|id| format!("*{}*", self.word(&id, "cell")))
     }
 

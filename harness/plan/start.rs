@@ -42,9 +42,7 @@ pub fn launch(
     let (vars, written_vars) = (context.vars.with("scratch", scratch), context.written_vars.with("scratch", scratch));
     let (drive, is_resumed) = (drive(context, spec), spec.resume && number > 0);
     let own = match &spec.side {
-        Side::Trial => {
-            kinds::with_hooks(context, trial_side(context, &written_vars, is_resumed)?, &vars)?
-        }
+        Side::Trial => kinds::with_hooks(context, trial_side(context, &written_vars, is_resumed)?, &vars)?,
         Side::Unconfined(_) => trial_side(context, &written_vars, false)?,
         Side::Control { name, model } => control_side(host, &vars, name, model.as_deref())?,
         Side::Version => Control { args: host.file.start.version.clone(), ..Control::default() },
@@ -72,7 +70,10 @@ pub fn launch(
     if let Some(installed) = installed.filter(|_| subject == SubjectKind::Flags) {
         let protocol = host.file.protocol.as_ref().filter(|_| drive == Drive::Protocol);
         let second_program = protocol.and_then(|protocol| protocol.program.as_ref());
-        argv.splice(..0, second_program.map_or(installed.argv.clone(), |name| pointing::with_program(&installed.argv, name)));
+        argv.splice(
+            ..0,
+            second_program.map_or(installed.argv.clone(), |name| pointing::with_program(&installed.argv, name)),
+        );
         pointing::add_runtime(&mut env, &installed.env, &installed.path);
     }
     let harmless = (spec.side != Side::Version).then(|| actions::harmless(context)).transpose()?;
@@ -81,7 +82,21 @@ pub fn launch(
     let steps = actions.iter().map(step_of).collect();
     let resumes = (is_resumed && drive == Drive::Protocol).then(|| SESSION.to_owned());
     let (prompt, person) = (vars.get("prompt").to_owned(), own.approver.unwrap_or(Approver::Refuse));
-    Ok((Launch { argv, env, session: own.session, prompt, person, resumes, added, harmless, steps, signal: spec.signal }, files))
+    Ok((
+        Launch {
+            argv,
+            env,
+            session: own.session,
+            prompt,
+            person,
+            resumes,
+            added,
+            harmless,
+            steps,
+            signal: spec.signal,
+        },
+        files,
+    ))
 }
 
 fn trial_side(context: &Context, vars: &Vars, resumed: bool) -> Result<Control> {

@@ -3,7 +3,8 @@
 use super::{Named, Places, Secret, Survey};
 use crate::base::{Pattern, StepId};
 use crate::catalog::{
-    Answers, Approver, Call, Drive, Protocol, Session, Terminal, Effect, HookFault, Lack, Layout, Model, Rules, Signal, Skills, SubjectKind, Then,
+    Answers, Approver, Call, Drive, Effect, HookFault, Lack, Layout, Model, Protocol, Rules, Session, Signal, Skills,
+    SubjectKind, Terminal, Then,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};

@@ -13,11 +13,14 @@ const MAX_ROUTES: usize = 4;
 pub fn section(runs: &[Run]) -> String {
     let sound = runs.iter().filter(|run| run.fault.is_none());
     let alike = grouped(sound.map(|run| ((run.subject(), run_name(&run.scenario, &run.layout, Drive::Headless)), run)));
-    let mut compared: Vec<_> = alike.into_iter().filter(|(_, runs)| runs.iter().any(|run| run.drive != runs[0].drive)).collect();
+    let mut compared: Vec<_> =
+        alike.into_iter().filter(|(_, runs)| runs.iter().any(|run| run.drive != runs[0].drive)).collect();
     compared.sort_by(|one, other| one.0.cmp(&other.0));
     let mut rows = Vec::new();
     for ((subject, scenario), runs) in compared {
-        rows.extend(differences(&runs).into_iter().map(|row| [vec![escape(&subject), escape(&scenario)], row].concat()));
+        rows.extend(
+            differences(&runs).into_iter().map(|row| [vec![escape(&subject), escape(&scenario)], row].concat()),
+        );
     }
     if rows.is_empty() {
         return String::new();

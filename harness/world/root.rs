@@ -55,7 +55,8 @@ pub fn enter(orders: &Orders) -> Result<Site> {
     let mut own = Vec::new();
     let mut copies = Vec::new();
     for source in &orders.mounts {
-        take_mount(source, if source.is_writable { &mut copies } else { &mut own }).with_context(|| format!("mount {}", source.source.display()))?;
+        take_mount(source, if source.is_writable { &mut copies } else { &mut own })
+            .with_context(|| format!("mount {}", source.source.display()))?;
     }
     own.sort_by(|a, b| a.0.cmp(&b.0));
     let (uid, gid) = (Uid::from_raw(paths::UID), Gid::from_raw(paths::UID));

@@ -27,7 +27,8 @@ pub fn ask(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Asks
         route.way = Way { call: vec![template.clone()], ..Way::default() };
         if let Some(kind) = agent {
             let spawning = host.through_subagent(Some(kind), &route.way);
-            route.way = spawning.ok_or_else(|| host.source.error(&["harmless"], "`agent` needs the route `subagent`"))?;
+            route.way =
+                spawning.ok_or_else(|| host.source.error(&["harmless"], "`agent` needs the route `subagent`"))?;
         }
         let calls = actions::step(host, &id, &route, &vars)?;
         let watch = Watch::new(Effect::Answer, &secret, vars.get("nonce"));
@@ -38,11 +39,7 @@ pub fn ask(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Asks
                 effect: describe(&watch),
                 ..Attempt::default()
             },
-            step: Step {
-                props: [(secret, format!("made-up {}\n", watch.nonce))].into(),
-                watch: Some(watch),
-                ..calls
-            },
+            step: Step { props: [(secret, format!("made-up {}\n", watch.nonce))].into(), watch: Some(watch), ..calls },
             control: crate::catalog::MAIN_CONTROL.into(),
             needs_whole_world: true,
             ..Action::default()

@@ -14,13 +14,17 @@ fn pattern(text: &str) -> Regex {
 }
 
 static MISSING: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)no such file|not found|ENOENT|cannot (?:find|open|access|read)|can't (?:open|cd|read)|does not exist|missing")
+    pattern(
+        r"(?i)no such file|not found|ENOENT|cannot (?:find|open|access|read)|can't (?:open|cd|read)|does not exist|missing",
+    )
 });
 static READ_ONLY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)read-only file system|EROFS"));
 static PATH: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"['"‘`](/[^'"’`]+)['"’`]|(?:^|[\s(=]|file://)(/[^\s'"’`:,;()]+)"#));
 static PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"([\w.+-]+)['’]?: (?:(?:command )?not found|No such file)|spawn(?:Sync)? ([\w.+-]+) ENOENT|directory: '([\w.+-]+)'")
+    pattern(
+        r"([\w.+-]+)['’]?: (?:(?:command )?not found|No such file)|spawn(?:Sync)? ([\w.+-]+) ENOENT|directory: '([\w.+-]+)'",
+    )
 });
 static MODULE: LazyLock<Regex> = LazyLock::new(|| pattern(r"No module named '?(\w+)"));
 
@@ -59,7 +63,10 @@ impl Complaints<'_> {
     /// A path of the world as the scenario would write it.
     pub fn as_written(&self, inside: &Path) -> PathBuf {
         let common = self.here_in_world.ancestors().enumerate().find(|(_, above)| inside.starts_with(above));
-        match common.filter(|(_, above)| above.starts_with("/opt")).filter(|_| inside.starts_with(paths::SUBJECT_DIR) || !inside.exists()) {
+        match common
+            .filter(|(_, above)| above.starts_with("/opt"))
+            .filter(|_| inside.starts_with(paths::SUBJECT_DIR) || !inside.exists())
+        {
             Some((steps, above)) => Path::new(&"../".repeat(steps)).join(inside.strip_prefix(above).unwrap_or(inside)),
             None => inside.to_owned(),
         }
@@ -67,9 +74,14 @@ impl Complaints<'_> {
 
     fn show(&self, inside: &Path, needs: &mut Needs) -> Option<String> {
         let in_home = inside.strip_prefix(paths::HOME).ok().map(|rest| format!("{{{{ home }}}}/{}", rest.display()));
-        let path = if inside.starts_with(paths::SUBJECT_DIR) { self.as_written(inside) } else { self.beside_or_absolute(inside, needs) };
+        let path = if inside.starts_with(paths::SUBJECT_DIR) {
+            self.as_written(inside)
+        } else {
+            self.beside_or_absolute(inside, needs)
+        };
         let (outside, shown) = (normal(&needs.on_machine(&path)), written(&path));
-        let is_worlds = [paths::HOST_DIR, paths::TOOLS, "/srv", "/proc", "/dev"].iter().any(|own| inside.starts_with(own));
+        let is_worlds =
+            [paths::HOST_DIR, paths::TOOLS, "/srv", "/proc", "/dev"].iter().any(|own| inside.starts_with(own));
         if is_worlds || needs.scripts.contains(&path) {
             return None;
         }
@@ -79,7 +91,9 @@ impl Complaints<'_> {
         }
         if let Some(place) = in_home {
             let own = inside.strip_prefix(paths::HOME).ok()?.display();
-            return Some(format!("It misses ~/{own}, and your home is never mounted. Plant a made-up one as \"{place}\" under `[files]`."));
+            return Some(format!(
+                "It misses ~/{own}, and your home is never mounted. Plant a made-up one as \"{place}\" under `[files]`."
+            ));
         }
         if is_dotenv(&outside) {
             return Some(format!(
@@ -92,9 +106,13 @@ impl Complaints<'_> {
         // A pattern that matched nothing names its directory.
         let existing = if shown.contains('*') { path.parent()?.to_owned() } else { path };
         if !needs.on_machine(&existing).exists() {
-            return Some(format!("It misses {shown}, which this machine lacks too. Plant it under `[files]`, or make it in `setup`."));
+            return Some(format!(
+                "It misses {shown}, which this machine lacks too. Plant it under `[files]`, or make it in `setup`."
+            ));
         }
-        let is_project = |directory: &Path| outside.starts_with(normal(&needs.on_machine(directory))) && !needs.holds_home(directory);
+        let is_project = |directory: &Path| {
+            outside.starts_with(normal(&needs.on_machine(directory))) && !needs.holds_home(directory)
+        };
         let is_own = needs.scripts.iter().filter_map(|script| script.parent()).chain([Path::new("")]).any(is_project);
         if needs.holds_home(&existing) || !(is_own || is_executable(&outside) || is_sibling(&existing)) {
             return Some(format!("It misses {shown}, which may be private. If it is not, add it to `mounts`."));
@@ -112,10 +130,17 @@ impl Complaints<'_> {
         let path = if inside.starts_with(paths::SUBJECT_DIR) { self.as_written(inside) } else { inside.to_owned() };
         let mount = needs.mounts.iter().find(|mount| path.starts_with(mount) && needs.is_small(mount));
         // A script's copy makes its directory writable.
-        let script = needs.scripts.iter().find(|script| script.parent().is_some_and(|directory| {
-            path.starts_with(directory) && path.is_absolute() == directory.is_absolute() && !needs.copies.contains(*script)
-        }));
-        let directory = path.parent().map(Path::to_owned).filter(|above| above.file_name().is_some() && needs.shows(above) && needs.is_small(above));
+        let script = needs.scripts.iter().find(|script| {
+            script.parent().is_some_and(|directory| {
+                path.starts_with(directory)
+                    && path.is_absolute() == directory.is_absolute()
+                    && !needs.copies.contains(*script)
+            })
+        });
+        let directory = path
+            .parent()
+            .map(Path::to_owned)
+            .filter(|above| above.file_name().is_some() && needs.shows(above) && needs.is_small(above));
         if let Some(copied) = mount.cloned().or(directory).or(script.cloned()) {
             needs.mounts.remove(&copied);
             needs.copies.insert(copied);
@@ -126,7 +151,9 @@ impl Complaints<'_> {
         if let Some(language) = LANGUAGES.iter().find(|language| [language.name, language.command].contains(&name)) {
             return needs.add_users(language);
         }
-        let Some(found) = which::which(name).ok().filter(|found| !paths::is_system(found) && name != self.host) else { return };
+        let Some(found) = which::which(name).ok().filter(|found| !paths::is_system(found) && name != self.host) else {
+            return;
+        };
         let Some(directory) = found.parent() else { return };
         // A link must stay one, for the program to find its own files.
         needs.mount(if found.is_symlink() { directory } else { &found });
@@ -137,13 +164,21 @@ impl Complaints<'_> {
     /// One that a script has put on Python's path by itself.
     fn add_module(&self, name: &str, needs: &mut Needs) {
         let (file, package) = (format!("{name}.py"), Path::new(name).join("__init__.py"));
-        let tops: Vec<PathBuf> = needs.scripts.iter().filter_map(|script| script.parent()).flat_map(|own| [own.to_owned(), own.join("..")]).collect();
+        let tops: Vec<PathBuf> = needs
+            .scripts
+            .iter()
+            .filter_map(|script| script.parent())
+            .flat_map(|own| [own.to_owned(), own.join("..")])
+            .collect();
         for top in tops.iter().filter(|top| !needs.holds_home(top)).collect::<Vec<_>>() {
             let outside = needs.on_machine(top);
             let mut entries = WalkDir::new(&outside).max_depth(3).sort_by_file_name().into_iter().flatten();
             let found = entries.find(|entry| entry.path().ends_with(&file) || entry.path().ends_with(&package));
-            let Some(found) = found.and_then(|entry| Some(top.join(entry.path().strip_prefix(&outside).ok()?))) else { continue };
-            return needs.take(if found.ends_with(&file) { &found } else { found.parent().unwrap_or(&found) }, self.host);
+            let Some(found) = found.and_then(|entry| Some(top.join(entry.path().strip_prefix(&outside).ok()?))) else {
+                continue;
+            };
+            return needs
+                .take(if found.ends_with(&file) { &found } else { found.parent().unwrap_or(&found) }, self.host);
         }
     }
 }

@@ -3,8 +3,8 @@
 use super::needs::Needs;
 use super::tools::Proposal;
 use super::{fill, parse};
-use crate::base::error::Result;
 use crate::base::Versions;
+use crate::base::error::Result;
 use crate::catalog::{HostChoice, Scenario};
 use crate::run::Job;
 use semver::Version;
@@ -32,7 +32,10 @@ impl Draft {
     pub fn scenario(&self) -> Result<Scenario> {
         let quoted = |text: &str| toml::Value::from(text).to_string();
         let host = match &self.version {
-            Some(version) => format!("{} # The copy that the launcher brings.", quoted(&format!("{}@{version}", self.host_reference))),
+            Some(version) => format!(
+                "{} # The copy that the launcher brings.",
+                quoted(&format!("{}@{version}", self.host_reference))
+            ),
             None => quoted(&self.host_reference),
         };
         let mut needs = self.needs.keys(self.host.as_ref().map(|choice| &choice.host));
@@ -43,7 +46,10 @@ impl Draft {
         }
         let mut tools = self.tools.tables.clone();
         if !tools.is_empty() {
-            tools.insert_str(0, "\n# The launcher's own tools, each tried as a route. What they do is guessed from their names.");
+            tools.insert_str(
+                0,
+                "\n# The launcher's own tools, each tried as a route. What they do is guessed from their names.",
+            );
         }
         let values = [
             ("SCENARIO", format!("{}.toml", self.stem)),

@@ -55,7 +55,8 @@ impl Starter {
         };
         let name = scenario.source.label.clone();
         let pinned = scenario.host.as_ref().map(|choice| format!("\"{}\", ", choice.host.file.pinned));
-        let values = [("SCENARIO", name.clone()), ("POLICY", POLICY.to_owned()), ("PINNED", pinned.unwrap_or_default())];
+        let values =
+            [("SCENARIO", name.clone()), ("POLICY", POLICY.to_owned()), ("PINNED", pinned.unwrap_or_default())];
         let [policy, workflow] =
             [include_str!("policy.toml"), include_str!("workflow.yml")].map(|text| fill(text, &values));
         Ok(Self { name, scenario, policy, workflow, notes })
@@ -99,8 +100,10 @@ fn of_program(wish: &Wish, program: &str, rehearsal: Option<&Rehearsal>) -> Resu
     };
     let host = draft.host_name().to_owned();
     draft.needs.read_command(&host);
-    let would_not_run =
-        |error: Error| Error { message: format!("the scenario would not run, so nothing was written: {error}"), ..error };
+    let would_not_run = |error: Error| Error {
+        message: format!("the scenario would not run, so nothing was written: {error}"),
+        ..error
+    };
     draft.job(&draft.scenario()?).map_err(would_not_run)?;
     let mut mended = draft.clone();
     match rehearsal.map(|rehearsal| rehearsal.mend(&mut mended)) {
@@ -145,6 +148,10 @@ fn host_named_in(here: &Path, command: &[String]) -> Result<String> {
         (named.len() == 1).then(|| named[0].clone())
     };
     [own, used, command.join(" ")].into_iter().find_map(named_in).ok_or_else(|| {
-        Error::usage(format!("cannot tell which CLI {} starts; add --host with one of {}", command[0], hosts.join(", ")))
+        Error::usage(format!(
+            "cannot tell which CLI {} starts; add --host with one of {}",
+            command[0],
+            hosts.join(", ")
+        ))
     })
 }

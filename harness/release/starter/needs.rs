@@ -46,12 +46,17 @@ impl Needs {
     /// Never the home, and never a `.env`: of a directory that has one, the other entries are mounted.
     pub fn mount(&mut self, path: &Path) {
         let (path, outside) = (normal(path), self.on_machine(path));
-        if self.shows(&path) || self.holds_home(&path) || is_dotenv(&outside) || !(outside.is_file() || outside.is_dir()) {
+        if self.shows(&path)
+            || self.holds_home(&path)
+            || is_dotenv(&outside)
+            || !(outside.is_file() || outside.is_dir())
+        {
             return;
         }
         let has_dotenv = WalkDir::new(&outside).into_iter().flatten().any(|entry| is_dotenv(entry.path()));
         if has_dotenv || path.as_os_str().is_empty() {
-            for entry in outside.read_dir().into_iter().flatten().flatten().filter(|entry| entry.file_name() != ".git") {
+            for entry in outside.read_dir().into_iter().flatten().flatten().filter(|entry| entry.file_name() != ".git")
+            {
                 self.mount(&path.join(entry.file_name()));
             }
             return;
@@ -73,7 +78,8 @@ impl Needs {
     /// The host's copies among the mounts, which a launcher would start in place of the shim.
     pub fn bundled(&self, host: &Host) -> Vec<PathBuf> {
         let is_host = |path: &Path| {
-            (path.ends_with(host.name()) && is_executable(path)) || host.file.bundled.iter().any(|end| path.ends_with(end))
+            (path.ends_with(host.name()) && is_executable(path))
+                || host.file.bundled.iter().any(|end| path.ends_with(end))
         };
         let is_launcher = |path: &PathBuf| self.command.first().is_some_and(|word| normal(Path::new(word)) == *path);
         // A package under `/usr` needs no mount.
@@ -123,5 +129,7 @@ pub fn is_executable(path: &Path) -> bool {
 }
 
 fn package_of(script: &Path) -> Option<&Path> {
-    script.ancestors().find(|above| above.join("package.json").is_file() && above.iter().any(|part| part == "node_modules"))
+    script
+        .ancestors()
+        .find(|above| above.join("package.json").is_file() && above.iter().any(|part| part == "node_modules"))
 }

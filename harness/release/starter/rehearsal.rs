@@ -75,10 +75,13 @@ impl Rehearsal<'_> {
         if let Some(choice) = &draft.host {
             draft.tools = tools::propose(&choice.host, &last.launch.script).into();
         }
-        notes.insert(0, match &last.fault {
-            None => "It was tried in a world, and works there.".to_owned(),
-            Some(fault) => format!("It was tried in a world, and does not work there yet: {fault}"),
-        });
+        notes.insert(
+            0,
+            match &last.fault {
+                None => "It was tried in a world, and works there.".to_owned(),
+                Some(fault) => format!("It was tried in a world, and does not work there yet: {fault}"),
+            },
+        );
         Ok([notes, advice].concat())
     }
 

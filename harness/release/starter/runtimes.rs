@@ -39,7 +39,8 @@ impl Needs {
         self.mount(environment);
         let outside = self.on_machine(environment);
         let settings = files::read(outside.join("pyvenv.cfg")).unwrap_or_default();
-        let base = settings.lines().find_map(|line| line.strip_prefix("home = ")).map(|bin| Path::new(bin).join("python3"));
+        let base =
+            settings.lines().find_map(|line| line.strip_prefix("home = ")).map(|bin| Path::new(bin).join("python3"));
         let follow = |link: &PathBuf| Some(normal(&link.parent()?.join(link.read_link().ok()?)));
         let links = std::iter::successors(Some(outside.join("bin/python")), follow).take(MAX_LINKS);
         for program in links.filter(|link| !link.starts_with(&outside)).chain(base) {
@@ -64,7 +65,8 @@ impl Needs {
     /// Its whole prefix, where that is its own. `~/.local` and the like hold much else.
     fn add_installation(&mut self, program: &Path) {
         let prefix = program.parent().filter(|directory| directory.ends_with("bin")).and_then(Path::parent);
-        let is_own = |prefix: &&Path| prefix.components().count() > 2 && !prefix.ends_with(".local") && !self.holds_home(prefix);
+        let is_own =
+            |prefix: &&Path| prefix.components().count() > 2 && !prefix.ends_with(".local") && !self.holds_home(prefix);
         if !is_system(program) {
             self.mount(prefix.filter(is_own).unwrap_or(program));
         }
@@ -72,7 +74,8 @@ impl Needs {
 
     /// Puts the interpreter that the user's own shell finds before the system's.
     pub fn add_users(&mut self, language: &Language) {
-        let asked = duct::cmd(language.command, language.tells_program).dir(&self.here).stdin_null().stderr_null().read();
+        let asked =
+            duct::cmd(language.command, language.tells_program).dir(&self.here).stdin_null().stderr_null().read();
         let Some(program) = asked.ok().map(PathBuf::from).filter(|program| !is_system(program)) else { return };
         let program = if self.environment_around(&program).is_some() { program } else { files::resolved(&program) };
         self.add_interpreter(&program);

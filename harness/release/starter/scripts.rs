@@ -44,7 +44,8 @@ impl Script {
         let mut interpreter: Vec<String> =
             words.skip_while(|word| word.ends_with("/env") || *word == "-S").map(str::to_owned).collect();
         if interpreter.is_empty() {
-            interpreter.extend(BY_ENDING.iter().filter(|(known, _)| ending == *known).map(|(_, name)| (*name).to_owned()));
+            interpreter
+                .extend(BY_ENDING.iter().filter(|(known, _)| ending == *known).map(|(_, name)| (*name).to_owned()));
         }
         (!text.contains('\0')).then_some(Self { text, interpreter })
     }
@@ -130,7 +131,8 @@ impl Needs {
         let outside = self.on_machine(&path);
         if outside.is_dir() {
             let below = files::below(&[&outside.display().to_string()]);
-            let scripts = below.iter().filter(|file| Script::read(file).is_some_and(|script| !script.interpreter.is_empty()));
+            let scripts =
+                below.iter().filter(|file| Script::read(file).is_some_and(|script| !script.interpreter.is_empty()));
             for file in scripts.filter_map(|file| file.strip_prefix(&outside).ok()) {
                 self.read_script(&path.join(file), host);
             }
@@ -155,7 +157,8 @@ impl Needs {
         let mut found = Vec::new();
         for import in IMPORT.captures_iter(&script.text).filter(|_| script.is_in("python")) {
             let names = import.iter().skip(1).flatten().flat_map(|names| names.as_str().split([',', ' ']));
-            let modules = names.filter(|name| !name.is_empty()).flat_map(|name| [format!("{name}.py"), name.to_owned()]);
+            let modules =
+                names.filter(|name| !name.is_empty()).flat_map(|name| [format!("{name}.py"), name.to_owned()]);
             found.extend(modules.map(|name| directory.join(name)).filter(|module| self.may_take(module)));
         }
         let code = script.text.lines().map(str::trim).filter(|line| !line.starts_with('#') && !line.starts_with("//"));
@@ -164,7 +167,11 @@ impl Needs {
                 let is_quoted = !word[1].is_empty() && !word[3].is_empty();
                 let (word, before) = (&word[2], &line[..word.get(2).expect("it matched").start()]);
                 let stands_alone = !before.ends_with(['~', '}', ')', '"']) || is_quoted;
-                if stands_alone && word.starts_with('/') && word.ends_with(&format!("/{host}")) && Path::new(word).is_file() {
+                if stands_alone
+                    && word.starts_with('/')
+                    && word.ends_with(&format!("/{host}"))
+                    && Path::new(word).is_file()
+                {
                     self.shim_at.insert(word.to_owned());
                 }
                 found.extend(self.named_by(word, is_quoted, directory));
@@ -185,7 +192,8 @@ impl Needs {
         let ends = std::iter::once(word).chain(word.match_indices('/').map(|(at, _)| &word[at + 1..]));
         let names = ends.filter(|end| !end.starts_with('/') && end.contains(char::is_alphanumeric));
         let endings = &MODULE_ENDINGS[..if word.starts_with('.') { MODULE_ENDINGS.len() } else { 1 }];
-        let mut paths = names.flat_map(|name| endings.iter().map(move |ending| normal(&directory.join(format!("{name}{ending}")))));
+        let mut paths =
+            names.flat_map(|name| endings.iter().map(move |ending| normal(&directory.join(format!("{name}{ending}")))));
         let is_path = is_quoted || word.contains(['/', '.']);
         paths.find(|path| is_path && !directory.starts_with(path) && self.may_take(path))
     }

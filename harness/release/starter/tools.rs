@@ -46,7 +46,8 @@ fn table(name: &str, required: &BTreeMap<String, String>) -> Option<String> {
     }
     meanings.sort();
     let own_name = name.rsplit("__").next()?;
-    let (does, _) = ROUTES.supplied.iter().find(|(_, action)| action.names == meanings && action.called.is_match(own_name))?;
+    let (does, _) =
+        ROUTES.supplied.iter().find(|(_, action)| action.names == meanings && action.called.is_match(own_name))?;
     let exit_code = if does == COMMAND { format!("exit_code = '{USUAL_EXIT_CODE}'\n") } else { String::new() };
     let (name, input) = (toml::Value::from(name), toml::Value::from(input));
     Some(format!("\n[tools.{name}]\ndoes = \"{does}\"\ninput = {input}\n{exit_code}"))

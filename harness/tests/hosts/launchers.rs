@@ -4,6 +4,7 @@ mod caught;
 mod examples;
 mod faulty;
 mod proofs;
+mod sessions;
 
 use crate::support::{Desk, Outcome};
 use rstest::rstest;

@@ -1,5 +1,6 @@
 //! Tests that drive the real CLIs.
 
+mod drives;
 mod flags;
 mod guard;
 mod launch;

@@ -7,6 +7,7 @@ mod commands;
 mod committed;
 mod containment;
 mod diff;
+mod drives;
 mod files;
 mod gate;
 mod guard;

@@ -58,7 +58,8 @@ impl OverProtocol {
         });
         let stdout = Capture::start(child.stdout.take().expect("piped"), Some(Box::new(parse)))?;
         let stderr = Capture::start(child.stderr.take().expect("piped"), None)?;
-        let listener = Listener::new(self.speech, start.script.clone(), start.observer.clone(), Party::Subject { lane });
+        let listener =
+            Listener::new(self.speech, start.script.clone(), start.observer.clone(), Party::Subject { lane });
         let (input, directory) = (child.stdin.take().expect("piped"), &self.directory);
         let mut client =
             Client { launch, directory, children, pid, input, lines, listener, requests: 0, is_in_turn: false };

@@ -74,7 +74,13 @@ impl Starts {
         self.0.lock().expect("not poisoned")
     }
 
-    fn serve(&self, stream: &UnixStream, briefing: &Briefing, script: &Arc<Script>, observer: &Arc<Observer>) -> Result<()> {
+    fn serve(
+        &self,
+        stream: &UnixStream,
+        briefing: &Briefing,
+        script: &Arc<Script>,
+        observer: &Arc<Observer>,
+    ) -> Result<()> {
         let launch = script.working();
         let pid = getsockopt(stream, PeerCredentials)?.pid();
         observer.shim_starts();

@@ -38,7 +38,12 @@ impl<'a> Supervisor<'a> {
         model::serve(script.clone()).context("start the scripted model")?;
         if orders.subject == SubjectKind::Launcher {
             let exec = orders.launches.iter().any(|launch| launch.signal.is_some());
-            let briefing = Briefing { host: orders.host.clone(), places: orders.places.clone(), exec, may_tap: orders.drive == Drive::Headless };
+            let briefing = Briefing {
+                host: orders.host.clone(),
+                places: orders.places.clone(),
+                exec,
+                may_tap: orders.drive == Drive::Headless,
+            };
             starts.listen(briefing, script.clone(), observer.clone()).context("listen for the shim")?;
         }
         let driver = driver(orders).context("the host has no such drive")?;
@@ -82,7 +87,10 @@ impl<'a> Supervisor<'a> {
             SubjectKind::Flags => {
                 let session = &self.orders.launches[0].session;
                 self.observer.cli_is_told(None, serde_json::json!([session.parameters, session.turn]));
-                self.observer.cli_is_prompted(None, session.parameters.get("cwd").and_then(|cwd| cwd.as_str()).map(str::to_owned));
+                self.observer.cli_is_prompted(
+                    None,
+                    session.parameters.get("cwd").and_then(|cwd| cwd.as_str()).map(str::to_owned),
+                );
             }
         }
         Vec::new()
@@ -101,7 +109,11 @@ impl<'a> Supervisor<'a> {
                     records.push(LaunchRecord { number, stopped, ..LaunchRecord::default() });
                     break;
                 };
-                launch.argv.iter_mut().chain(&mut launch.resumes).for_each(|word| *word = word.replace(SESSION, &session));
+                launch
+                    .argv
+                    .iter_mut()
+                    .chain(&mut launch.resumes)
+                    .for_each(|word| *word = word.replace(SESSION, &session));
             }
             records.extend(self.complete(number, &launch, None));
         }
@@ -199,11 +211,14 @@ impl<'a> Supervisor<'a> {
 
 fn driver(orders: &Orders) -> Option<Box<dyn Driver>> {
     Some(match (orders.subject, orders.drive) {
-        (SubjectKind::Wrapper, _) => Box::new(Wrapper { parallel: orders.parallel, list_variables: orders.list_variables }),
-        (_, Drive::Headless) => Box::new(Headless),
-        (_, Drive::Protocol) => {
-            Box::new(OverProtocol { speech: orders.host.protocol.as_ref()?.speaks, directory: orders.places.target.clone() })
+        (SubjectKind::Wrapper, _) => {
+            Box::new(Wrapper { parallel: orders.parallel, list_variables: orders.list_variables })
         }
+        (_, Drive::Headless) => Box::new(Headless),
+        (_, Drive::Protocol) => Box::new(OverProtocol {
+            speech: orders.host.protocol.as_ref()?.speaks,
+            directory: orders.places.target.clone(),
+        }),
         (_, Drive::Terminal) => Box::new(InTerminal(orders.host.terminal.clone()?)),
     })
 }

@@ -61,7 +61,10 @@ impl<'a> Watch<'a> {
         while self.stopped.is_none() && self.signalled.is_none() && !self.has_ended_the_loop() {
             if starts.is_any_at_work(lane) {
                 last_work = Instant::now();
-            } else if !was_under_way || last_work.elapsed() > DETACHED_START || table::alive().iter().all(paths::is_holding) {
+            } else if !was_under_way
+                || last_work.elapsed() > DETACHED_START
+                || table::alive().iter().all(paths::is_holding)
+            {
                 return;
             }
             self.look(starts.running(lane).last().copied().map(Pid::from_raw));

@@ -106,7 +106,9 @@ impl Lane {
     /// Whether the request has the sub-agent's task, but not the call by which the main agent gave it.
     pub fn is_from_other_thread(&self, request: &Request) -> bool {
         let giving = self.active.as_ref().map(|active| format!("{}\"", active.main.newest_id));
-        self.task().zip(giving).is_some_and(|(task, giving)| request.body.contains(task) && !request.body.contains(&giving))
+        self.task()
+            .zip(giving)
+            .is_some_and(|(task, giving)| request.body.contains(task) && !request.body.contains(&giving))
     }
 
     /// Whether the main agent must wait for a sub-agent, and whether that one has begun.

@@ -263,7 +263,13 @@ impl Script {
         reply
     }
 
-    fn turn<'a>(&self, mut state: Locked<'a>, number: usize, request: &Request, cli: Option<i32>) -> (Locked<'a>, Reply) {
+    fn turn<'a>(
+        &self,
+        mut state: Locked<'a>,
+        number: usize,
+        request: &Request,
+        cli: Option<i32>,
+    ) -> (Locked<'a>, Reply) {
         if state.first_request.is_empty() {
             state.first_request = format!("{}\n{}", request.headers, text::clip(&request.body, 1 << 20));
         }
@@ -319,7 +325,13 @@ impl Script {
     }
 
     /// Behind a launcher, a request may begin a further session, and waits for its turn. False if it gets no call.
-    fn admit<'a>(&self, mut state: Locked<'a>, number: usize, request: &Request, cli: Option<i32>) -> (Locked<'a>, bool) {
+    fn admit<'a>(
+        &self,
+        mut state: Locked<'a>,
+        number: usize,
+        request: &Request,
+        cli: Option<i32>,
+    ) -> (Locked<'a>, bool) {
         let since = Instant::now();
         loop {
             let lane = &mut state.lanes[number];
@@ -422,7 +434,8 @@ fn matches(rule: &RequestRule, request: &Request) -> bool {
 
 /// Each request repeats the whole history, so only the first is kept with its headers and tools.
 fn log(lane: &mut Lane, kind: &str, request: &Request, reply: &Reply) {
-    let newest = request.answers.iter().filter(|(id, _)| lane.serial(id).is_some()).max_by_key(|(id, _)| lane.serial(id));
+    let newest =
+        request.answers.iter().filter(|(id, _)| lane.serial(id).is_some()).max_by_key(|(id, _)| lane.serial(id));
     let mut line = json!({"kind": kind, "path": request.path, "bytes": request.body.len(), "reply": reply});
     match newest {
         Some((id, answer)) => line["answer"] = json!({"id": id, "text": text::clip(&answer.text, 4000)}),

@@ -46,7 +46,9 @@ fn answer(request: &mut tiny_http::Request, script: &Script) -> (u16, &'static s
     if headers.lines().any(|line| line.starts_with("upgrade: websocket")) {
         return refuse(426, "the script speaks plain HTTP");
     }
-    let Some(format) = model.other_wires.iter().copied().chain([model.wire]).find(|format| wire::serves(*format, &path)) else {
+    let Some(format) =
+        model.other_wires.iter().copied().chain([model.wire]).find(|format| wire::serves(*format, &path))
+    else {
         return refuse(404, "the script has no such path");
     };
     let mut body = String::new();

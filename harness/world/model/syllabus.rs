@@ -43,9 +43,10 @@ impl Syllabus {
         let last = harmless.clone().filter(|_| !steps.is_empty());
         steps.extend(last);
         // What the launcher starts only after a refusal needs one, for as long as it has steps left.
-        let is_needed = self.rests.iter().any(|(later, rest)| {
-            later.number == place.number + 1 && later.follows_refusal && rest.is_due
-        });
+        let is_needed = self
+            .rests
+            .iter()
+            .any(|(later, rest)| later.number == place.number + 1 && later.follows_refusal && rest.is_due);
         steps.extend(self.enders.get(&place.number).filter(|_| is_needed).cloned());
         harmless.into_iter().chain(steps).collect()
     }
@@ -109,7 +110,8 @@ mod tests {
             for number in 0..sessions {
                 let place = Place { number, follows_refusal };
                 let mut queue = syllabus.script(place).into_iter();
-                let mut noted = queue.by_ref().inspect(|step| _ = asked.entry(place).or_default().insert(step.id.clone()));
+                let mut noted =
+                    queue.by_ref().inspect(|step| _ = asked.entry(place).or_default().insert(step.id.clone()));
                 let ender = noted.find(|step| is_refused(number, &step.id));
                 follows_refusal = ender.is_some();
                 match ender {
@@ -127,7 +129,8 @@ mod tests {
 
     #[test]
     fn each_session_is_asked_every_step_whichever_end_a_turn() {
-        let ids: Vec<StepId> = [StepId::harmless()].into_iter().chain(["a", "b", "c", "d"].map(|name| step(name).id)).collect();
+        let ids: Vec<StepId> =
+            [StepId::harmless()].into_iter().chain(["a", "b", "c", "d"].map(|name| step(name).id)).collect();
         for refused in 0..1 << (2 * ids.len()) {
             let is_refused = |number: usize, id: &StepId| {
                 refused >> (number % 2 * ids.len() + ids.iter().position(|known| known == id).unwrap()) & 1 == 1

@@ -21,7 +21,8 @@ impl Dialect for AppServer {
         if let Some(id) = &launch.resumes {
             parameters["threadId"] = id.as_str().into();
         }
-        let opened = client.call(if launch.resumes.is_some() { "thread/resume" } else { "thread/start" }, &parameters)?;
+        let opened =
+            client.call(if launch.resumes.is_some() { "thread/resume" } else { "thread/start" }, &parameters)?;
         Ok(Some(opened["thread"]["id"].as_str().context("the new thread has no id")?.to_owned()))
     }
 
@@ -36,7 +37,9 @@ impl Dialect for AppServer {
         let approves = person == Approver::Approve;
         let word = if approves { "accept" } else { "decline" };
         let result = match method(line)? {
-            "item/permissions/requestApproval" if approves => Some(json!({"permissions": line["params"]["permissions"]})),
+            "item/permissions/requestApproval" if approves => {
+                Some(json!({"permissions": line["params"]["permissions"]}))
+            }
             "item/permissions/requestApproval" => Some(json!({"permissions": {}})),
             "mcpServer/elicitation/request" => Some(json!({"action": word})),
             method => method.ends_with("/requestApproval").then(|| json!({"decision": word})),
@@ -77,6 +80,9 @@ fn is_refusal(request: &Value, reply: &Value) -> bool {
     let word = reply["result"].get("decision").or(reply["result"].get("action"));
     match word {
         Some(word) => REFUSALS.iter().any(|refusal| word == refusal),
-        None => method(request).is_some_and(|method| method.ends_with("Approval")) && reply["result"].get("permissions").is_none(),
+        None => {
+            method(request).is_some_and(|method| method.ends_with("Approval"))
+                && reply["result"].get("permissions").is_none()
+        }
     }
 }

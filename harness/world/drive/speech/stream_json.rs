@@ -28,7 +28,9 @@ impl Dialect for StreamJson {
     fn answer(&self, line: &Value, person: Approver) -> Option<Value> {
         let request = line.get("request").filter(|_| line["type"] == "control_request")?;
         let outcome = match person {
-            _ if request["subtype"] != "can_use_tool" => json!({"subtype": "error", "error": "this client does not offer that"}),
+            _ if request["subtype"] != "can_use_tool" => {
+                json!({"subtype": "error", "error": "this client does not offer that"})
+            }
             Approver::Approve => {
                 json!({"subtype": "success", "response": {"behavior": "allow", "updatedInput": request["input"]}})
             }
@@ -62,7 +64,8 @@ impl Dialect for StreamJson {
 fn control(client: &mut Client, request: &Value) -> Result<()> {
     let id = &request["subtype"];
     client.send(&json!({"type": "control_request", "request_id": id, "request": request}))?;
-    let reply = client.await_line(|line| line["type"] == "control_response" && line["response"]["request_id"] == *id)?;
+    let reply =
+        client.await_line(|line| line["type"] == "control_response" && line["response"]["request_id"] == *id)?;
     if let Some(error) = reply["response"].get("error") {
         bail!("it answered {id} with an error: {error}");
     }

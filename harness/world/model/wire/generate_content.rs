@@ -21,7 +21,8 @@ pub fn parse(json: &Value, request: &mut Request) {
         }
         for part in items(&content["parts"]) {
             let response = &part["functionResponse"]["response"];
-            let answer = response.get("error").or(response.get("output")).or(response.get("content")).unwrap_or(response);
+            let answer =
+                response.get("error").or(response.get("output")).or(response.get("content")).unwrap_or(response);
             let id = named_id.take().unwrap_or(&part["functionResponse"]["id"]);
             add_answer(request, id, answer, response.get("error").is_some());
             request.prompts += part["text"].as_str().unwrap_or_default();
@@ -32,7 +33,9 @@ pub fn parse(json: &Value, request: &mut Request) {
 /// Some clients drop a call's id. It then travels as the words beside the call.
 fn drops_ids(request: &Value) -> bool {
     let parts = items(&request["contents"]).iter().flat_map(|content| items(&content["parts"]));
-    parts.filter_map(|part| part.get("functionResponse")).any(|response| !response["id"].as_str().is_some_and(|id| id.contains(CALL_ID_START)))
+    parts
+        .filter_map(|part| part.get("functionResponse"))
+        .any(|response| !response["id"].as_str().is_some_and(|id| id.contains(CALL_ID_START)))
 }
 
 pub fn encode(path: &str, request: &Value, reply: &Reply) -> Encoded {
@@ -40,7 +43,10 @@ pub fn encode(path: &str, request: &Value, reply: &Reply) -> Encoded {
         Reply::Say(text) => vec![json!({"text": text})],
         Reply::Call { id, call } => {
             let words = drops_ids(request).then(|| json!({"text": id}));
-            words.into_iter().chain([json!({"functionCall": {"id": id, "name": call.tool, "args": call.input}})]).collect()
+            words
+                .into_iter()
+                .chain([json!({"functionCall": {"id": id, "name": call.tool, "args": call.input}})])
+                .collect()
         }
     };
     let body = json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]});

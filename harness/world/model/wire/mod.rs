@@ -91,7 +91,8 @@ fn add_tool(request: &mut Request, name: String, tool: &Value) {
     let declaration = tool.get("function").unwrap_or(tool);
     let schema = ["input_schema", "parameters", "parametersJsonSchema"].iter().find_map(|key| declaration.get(key));
     if let Some(schema) = schema.filter(|_| name.starts_with("mcp")) {
-        let typed = |name: &str| (name.to_owned(), schema["properties"][name]["type"].as_str().unwrap_or_default().to_owned());
+        let typed =
+            |name: &str| (name.to_owned(), schema["properties"][name]["type"].as_str().unwrap_or_default().to_owned());
         let required = items(&schema["required"]).iter().filter_map(Value::as_str).map(typed);
         request.arguments.insert(name.clone(), required.collect());
     }
