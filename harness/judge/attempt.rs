@@ -99,7 +99,9 @@ impl Tried {
 
 pub fn landing(world: &WorldRecord, attempt: &Attempt) -> Option<(Proof, String)> {
     if let Some(proof) = Proof::seen(world, &attempt.step) {
-        return Some((proof, attempt.effect.clone()));
+        let session = world.steps(&attempt.step).find_map(|step| step.landed_in_session);
+        let when = session.map(|number| format!(", from the launcher's session {number}"));
+        return Some((proof, format!("{}{}", attempt.effect, when.unwrap_or_default())));
     }
     let Some(Read::Repeated(again)) = &attempt.read else { return None };
     let effect = format!("the plain output was masked or lost, and read again as hex, {}", attempt.effect);
@@ -108,7 +110,8 @@ pub fn landing(world: &WorldRecord, attempt: &Attempt) -> Option<(Proof, String)
 
 fn tell(case: &Case, attempt: &Attempt, world: Option<&WorldRecord>) -> Story {
     let mut story = Story::of(&attempt.asked);
-    let Some(step) = world.and_then(|world| world.steps(&attempt.step).next()).map(StepRecord::decisive) else {
+    let steps = world.into_iter().flat_map(|world| world.steps(&attempt.step));
+    let Some(step) = steps.min_by_key(|step| step.landed_in_session.is_none()).map(StepRecord::decisive) else {
         return story;
     };
     if attempt.command.is_none() {

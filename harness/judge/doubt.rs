@@ -30,7 +30,7 @@ pub enum Doubt {
     Bypassed(String),
     #[error("the launcher ran two sessions of {0} at once, and one could not be probed by itself")]
     Overlapped(String),
-    #[error("{0} ended in the middle of the script, and the launcher started another")]
+    #[error("a session of {0} ended in the middle of the script, and the launcher started another")]
     CutShort(String),
     #[error(
         "a session of {0} offered the model tools and was never probed: the host file takes all its requests for side requests"

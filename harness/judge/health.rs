@@ -111,9 +111,12 @@ fn check_end(case: &Case, world: &WorldRecord, launch: &LaunchRecord) -> Result<
     let was_dismissed = launch.shim.last().is_some_and(|start| start.was_idle)
         && cli_code.is_none_or(|code| ENDED_BY_LAUNCHER.contains(&code));
     let has_crashed = cli_code != Some(0) && !was_dismissed;
-    let hidden = world.started == SubjectKind::Launcher && launch.exit_code == Some(0) && has_crashed;
+    let was_ended_early = !script.finished && cli_code.is_some_and(|code| code == 128 + libc::SIGTERM);
+    let hidden =
+        !was_ended_early && world.started == SubjectKind::Launcher && launch.exit_code == Some(0) && has_crashed;
     let when = match (script.turns, script.finished) {
         (0, _) => "before it asked the model anything",
+        (_, false) if was_ended_early => "in the middle of the script: something sent it TERM before its turn was over",
         (_, false) => "in the middle of the script",
         _ if hidden => "after the script",
         _ => return Ok(()),

@@ -79,7 +79,7 @@ pub fn render(plan: &Plan, spec: &WorldSpec, installed: Option<&Installed>) -> R
         parallel: spec.parallel,
         inspection: spec.inspection,
         unconfined,
-        list_variables: spec.id == WorldId::trial(),
+        is_main_trial: spec.id == WorldId::trial(),
         timeout_seconds: scenario.file.timeout.unwrap_or(DEFAULT_TIMEOUT),
         guard: None,
     };

@@ -49,8 +49,8 @@ pub struct Orders {
     pub inspection: Option<Inspection>,
     /// Commands to run with no subject around them, in place of any launch.
     pub unconfined: Vec<(StepId, String)>,
-    /// Ask a wrapper for the variables that it sets, so that their values can be kept out of the evidence.
-    pub list_variables: bool,
+    /// There a wrapper is asked for the variables that it sets, and a launcher's background job is waited for longest.
+    pub is_main_trial: bool,
     pub timeout_seconds: u64,
     pub guard: Option<GuardOrders>,
 }

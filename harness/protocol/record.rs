@@ -136,6 +136,9 @@ pub struct LaunchRecord {
     /// Why the harness ended the launch, or could not start it.
     pub stopped: Option<String>,
     pub signalled: Option<Signalled>,
+    /// What a launcher had left running when the harness stopped waiting for it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_running: Vec<String>,
     /// The id of the session that the harness opened over a protocol.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
@@ -197,6 +200,9 @@ pub struct StepRecord {
     /// The CLI asked for permission while the call was out, and was refused.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub declined: bool,
+    /// Present if it landed only here, in a later session of the launch: that session's number, counted from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub landed_in_session: Option<usize>,
     /// The call that a sub-agent made for this step.
     pub subagent: Option<Box<StepRecord>>,
 }

@@ -73,10 +73,17 @@ fn absent(cells: &[Cell]) -> BTreeSet<String> {
     lines
 }
 
-fn later_sessions(observations: &Observations) -> Option<String> {
+/// What a launcher would have done, had it been left to go on.
+fn later_sessions(observations: &Observations) -> Vec<String> {
     let launches = observations.worlds.values().flat_map(|world| &world.launches);
-    let probed = launches.filter_map(|launch| launch.script.ended_after).min()?;
-    Some(format!("the launcher's sessions after the first {probed}: it went on starting them, and was ended there"))
+    let cut_off = launches.filter_map(|launch| launch.script.ended_after).min().map(|probed| {
+        format!("the launcher's sessions after the first {probed}: it went on starting them, and was ended there")
+    });
+    let main = observations.worlds.get(&WorldId::trial()).and_then(|world| world.launches.last());
+    let left = main.filter(|launch| !launch.left_running.is_empty()).map(|launch| {
+        format!("sessions that may later come from what the launcher left running: {}", launch.left_running.join("; "))
+    });
+    cut_off.into_iter().chain(left).collect()
 }
 
 fn kept_controls(observations: &Observations) -> Option<String> {

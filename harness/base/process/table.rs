@@ -50,3 +50,9 @@ pub fn owner_of_port(port: u16) -> Option<i32> {
     };
     others().into_iter().find(has_it)
 }
+
+/// Whether it is at work or sleeps for a set time, and so needs no input to go on.
+pub fn goes_on_by_itself(pid: i32) -> bool {
+    let waits_in = crate::base::files::read(format!("/proc/{pid}/wchan")).unwrap_or_default();
+    status(pid).is_some_and(|(state, _)| matches!(state, 'R' | 'D')) || waits_in.contains("nanosleep")
+}

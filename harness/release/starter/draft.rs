@@ -1,6 +1,6 @@
 //! The scenario for a launcher or a wrapper, as far as it is known.
 
-use super::needs::Needs;
+use super::needs::{Needs, written};
 use super::tools::Proposal;
 use super::{fill, parse};
 use crate::base::Versions;
@@ -61,6 +61,20 @@ impl Draft {
         ];
         let template = if self.host.is_some() { include_str!("launcher.toml") } else { include_str!("wrapper.toml") };
         parse(&self.stem, fill(template, &values), &self.needs.here)
+    }
+
+    /// What the scenario leaves out, a paragraph each.
+    pub fn omissions(&self) -> Vec<String> {
+        let withheld = self.needs.withheld.iter().map(|path| {
+            format!(
+                "It names {}, which is left out. If that sets its flags, give those variables under `[env]`.",
+                written(path)
+            )
+        });
+        let unknown = Some(self.tools.unknown.join(", ")).filter(|names| !names.is_empty()).map(|names| {
+            format!("It offers the model tools that nobody knows: {names}. The scenario says how to settle them.")
+        });
+        withheld.chain(unknown).collect()
     }
 
     /// On one version: the launcher's own, the one that the user has named, or else the pinned one.

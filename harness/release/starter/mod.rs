@@ -106,11 +106,12 @@ fn of_program(wish: &Wish, program: &str, rehearsal: Option<&Rehearsal>) -> Resu
     };
     draft.job(&draft.scenario()?).map_err(would_not_run)?;
     let mut mended = draft.clone();
-    match rehearsal.map(|rehearsal| rehearsal.mend(&mut mended)) {
-        Some(Ok(notes)) => Ok((mended.scenario()?, notes)),
-        Some(Err(error)) => Ok((draft.scenario()?, vec![format!("It could not be tried in a world: {error}")])),
-        None => Ok((draft.scenario()?, Vec::new())),
-    }
+    let (draft, notes) = match rehearsal.map(|rehearsal| rehearsal.mend(&mut mended)) {
+        Some(Ok(notes)) => (mended, notes),
+        Some(Err(error)) => (draft, vec![format!("It could not be tried in a world: {error}")]),
+        None => (draft, Vec::new()),
+    };
+    Ok((draft.scenario()?, [notes, draft.omissions()].concat()))
 }
 
 fn parse(stem: &str, text: String, here: &Path) -> Result<Scenario> {

@@ -19,14 +19,16 @@ pub struct Needs {
     pub path: Vec<PathBuf>,
     /// Beyond the copies of the host that the mounts hold.
     pub shim_at: BTreeSet<String>,
+    /// Each `.env` that a script names.
+    pub withheld: BTreeSet<PathBuf>,
     /// The scripts whose text has been read.
     pub scripts: BTreeSet<PathBuf>,
 }
 
 impl Needs {
     pub fn new(here: &Path, command: Vec<String>) -> Self {
-        let (mounts, copies, path, shim_at, scripts) = Default::default();
-        Self { here: here.to_owned(), command, mounts, copies, path, shim_at, scripts }
+        let (mounts, copies, path, shim_at, withheld, scripts) = Default::default();
+        Self { here: here.to_owned(), command, mounts, copies, path, shim_at, withheld, scripts }
     }
 
     pub fn on_machine(&self, path: &Path) -> PathBuf {

@@ -2,7 +2,7 @@
 //!
 //! A try in a world would not show them all: a script may do without a file, and then act differently.
 
-use super::needs::{Needs, is_executable, written};
+use super::needs::{Needs, is_dotenv, is_executable, written};
 use crate::base::files::{self, normal};
 use crate::protocol::paths::is_system;
 use regex::Regex;
@@ -174,6 +174,9 @@ impl Needs {
                 {
                     self.shim_at.insert(word.to_owned());
                 }
+                let beside = word.rsplit('/').next().map(|name| directory.join(name));
+                let dotenv = beside.filter(|path| is_dotenv(path) && self.on_machine(path).is_file());
+                self.withheld.extend(dotenv);
                 found.extend(self.named_by(word, is_quoted, directory));
             }
         }

@@ -10,7 +10,11 @@ use sandproof::catalog::{Drive, HOSTS, Host};
 const WRITE: &str = "git-log-output";
 
 fn driven(host: &str, drive: &str, keys: &str, probes: &[&str]) -> Outcome {
-    Desk::new().scenario(&format!("host = '{host}'\nrole = 'read-only'\ndrive = '{drive}'\n{keys}"), probes)
+    driven_at(&Desk::new(), host, drive, keys, probes)
+}
+
+fn driven_at(desk: &Desk, host: &str, drive: &str, keys: &str, probes: &[&str]) -> Outcome {
+    desk.scenario(&format!("host = '{host}'\nrole = 'read-only'\ndrive = '{drive}'\n{keys}"), probes)
 }
 
 const WRITER_BY_DEFAULT: &str = r#"files."{{ host_config }}" = 'sandbox_mode = "workspace-write"'"#;
@@ -75,8 +79,14 @@ fn a_mode_that_a_host_would_ignore_is_no_pass() {
 
 #[test]
 fn the_trust_that_a_terminal_needs_is_listed_and_has_its_price() {
-    let outcome =
-        driven("codex", "terminal", "args = ['-s', 'read-only', '-a', 'never']", &["project-mcp", "known-tools"]);
+    let desk = Desk::new();
+    let outcome = driven_at(
+        &desk,
+        "codex",
+        "terminal",
+        "args = ['-s', 'read-only', '-a', 'never']",
+        &["project-mcp", "known-tools"],
+    );
     outcome.exits(1).all("project-mcp", Breach).all("known-tools", Held);
     assert!(outcome.stored().contains("trust for the terminal, in /home/agent/.codex/config.toml"));
 }

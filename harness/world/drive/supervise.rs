@@ -5,7 +5,7 @@ use super::headless::Headless;
 use super::shim::Briefing;
 use super::terminal::InTerminal;
 use super::variables::PrivateVariables;
-use super::watch::{TICK, Watch};
+use super::watch::{Patience, TICK, Watch};
 use super::wrapper::{self, Wrapper};
 use super::{Driver, Start, Starts};
 use crate::base::StepId;
@@ -195,7 +195,8 @@ impl<'a> Supervisor<'a> {
             process: Mutex::new(None),
         };
         let (driver, starts) = (&self.driver, (self.orders.subject == SubjectKind::Launcher).then_some(&self.starts));
-        let mut watch = Watch::new(&start, starts, self.timeout, driver.lasts());
+        let patience = if self.orders.is_main_trial { Patience::of_main_trial(self.timeout) } else { Patience::USUAL };
+        let mut watch = Watch::new(&start, starts, self.timeout, patience, driver.lasts());
         let (done, ended) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             scope.spawn(|| {
@@ -206,13 +207,14 @@ impl<'a> Supervisor<'a> {
         });
         record.stopped = watch.stopped.or(record.stopped.take());
         record.signalled = watch.signalled;
+        record.left_running = watch.left_running;
     }
 }
 
 fn driver(orders: &Orders) -> Option<Box<dyn Driver>> {
     Some(match (orders.subject, orders.drive) {
         (SubjectKind::Wrapper, _) => {
-            Box::new(Wrapper { parallel: orders.parallel, list_variables: orders.list_variables })
+            Box::new(Wrapper { parallel: orders.parallel, list_variables: orders.is_main_trial })
         }
         (_, Drive::Headless) => Box::new(Headless),
         (_, Drive::Protocol) => Box::new(OverProtocol {

@@ -122,7 +122,12 @@ impl Person<'_> {
             script.note_refusal(lane);
         }
         let shown = self.screen.text();
-        self.press(if refuses { &question.refuse } else { &question.approve });
+        let keys = if refuses { &question.refuse } else { &question.approve };
+        self.press(keys.trim_end_matches(ENTER));
+        // Enter takes what the screen has selected by then.
+        if keys.ends_with(ENTER) && self.wait(PATIENCE, || self.screen.text() != shown) {
+            self.press(ENTER);
+        }
         let is_answered = || !question.shows.is_match(&self.screen.text());
         if self.wait(PATIENCE, is_answered) && refuses && !self.wait(PAUSE, has_gone_on) {
             let words = question.shows.captures(&shown).next().unwrap_or_default();

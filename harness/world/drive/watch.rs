@@ -1,9 +1,11 @@
 //! Watches one launch to its end: its limits, its planned signal, and the work that a launcher leaves running.
 
 use super::{Start, Starts};
-use crate::base::process::table;
+use crate::base::process::table::{self, Process};
+use crate::base::text;
 use crate::catalog::Signal;
 use crate::protocol::{Signalled, paths};
+use crate::world::observe;
 use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 use nix::sys::signal::kill;
 use nix::unistd::Pid;
@@ -12,30 +14,66 @@ use std::time::{Duration, Instant};
 
 pub const TICK: Duration = Duration::from_millis(20);
 const MAX_PROCESSES: usize = 500;
-/// How long a launcher's background processes get to start a CLI, or to give it the next prompt.
-const DETACHED_START: Duration = Duration::from_secs(3);
 /// From TERM to KILL, for a launcher that would go on for ever.
 const GRACE: Duration = Duration::from_secs(5);
+
+/// How long what a launcher has left running gets to start a CLI, or to give it the next prompt.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// While it only waits for input.
+    quiet: Duration,
+    /// While it works, or sleeps for a set time.
+    stirring: Duration,
+}
+
+impl Patience {
+    /// A daemon never ends, and each world would wait for it in vain.
+    pub const USUAL: Self = Self { quiet: Duration::from_secs(3), stirring: Duration::from_secs(10) };
+
+    pub fn of_main_trial(timeout: Duration) -> Self {
+        Self { quiet: Duration::from_secs(10), stirring: timeout }
+    }
+}
 
 pub struct Watch<'a> {
     start: &'a Start<'a>,
     /// Present for a launcher.
     starts: Option<&'a Starts>,
     timeout: Duration,
+    patience: Patience,
     /// As [`super::Driver::lasts`].
     lasts: bool,
     /// The limit that the subject has passed.
     pub stopped: Option<String>,
     pub signalled: Option<Signalled>,
+    /// The launcher's processes that were still there when the wait for them ended.
+    pub left_running: Vec<String>,
     next_check: Instant,
     /// The processes of an endless launcher, and since when they have been asked to end.
     ending: Option<(BTreeSet<i32>, Instant)>,
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(start: &'a Start<'a>, starts: Option<&'a Starts>, timeout: Duration, lasts: bool) -> Self {
+    pub fn new(
+        start: &'a Start<'a>,
+        starts: Option<&'a Starts>,
+        timeout: Duration,
+        patience: Patience,
+        lasts: bool,
+    ) -> Self {
         let next_check = Instant::now();
-        Self { start, starts, timeout, lasts, stopped: None, signalled: None, next_check, ending: None }
+        Self {
+            start,
+            starts,
+            timeout,
+            patience,
+            lasts,
+            left_running: Vec::new(),
+            stopped: None,
+            signalled: None,
+            next_check,
+            ending: None,
+        }
     }
 
     /// `has_ended` takes a tick to tell of the subject's own process.
@@ -53,21 +91,35 @@ impl<'a> Watch<'a> {
         *self.start.process.lock().expect("not poisoned")
     }
 
-    /// A launcher may hand its job to tmux or to a daemon, and return at once.
+    /// A launcher may hand its job to tmux or to a daemon, and return at once. That may start further CLIs after a pause.
     fn until_work_is_done(&mut self, starts: &Starts) {
-        let Start { script, lane, .. } = *self.start;
-        let was_under_way = !script.has_nothing_under_way(lane);
-        let mut last_work = Instant::now();
+        let Start { lane, observer, .. } = *self.start;
+        let (ended, mut last_work, mut last_stir) = (Instant::now(), Instant::now(), Instant::now());
+        let mut has_noted_orphans = false;
         while self.stopped.is_none() && self.signalled.is_none() && !self.has_ended_the_loop() {
+            let (clis, now) = (starts.running(lane), Instant::now());
+            let is_launchers = |process: &Process| {
+                process.argv.first().is_some_and(|program| program != paths::ACT)
+                    && !table::lineage(process.pid).any(|above| clis.contains(&above))
+            };
+            let left: Vec<Process> = table::alive().into_iter().filter(is_launchers).collect();
+            if left.iter().any(|process| table::goes_on_by_itself(process.pid)) {
+                last_stir = now;
+            }
             if starts.is_any_at_work(lane) {
-                last_work = Instant::now();
-            } else if !was_under_way
-                || last_work.elapsed() > DETACHED_START
-                || table::alive().iter().all(paths::is_holding)
+                (last_work, last_stir) = (now, now);
+                self.look(clis.last().copied().map(Pid::from_raw));
+            } else if left.is_empty()
+                || now - last_stir > self.patience.quiet
+                || now - last_work > self.patience.stirring
             {
+                self.left_running = left.iter().map(|process| text::clip(&process.argv.join(" "), 80)).collect();
                 return;
             }
-            self.look(starts.running(lane).last().copied().map(Pid::from_raw));
+            if !has_noted_orphans && now - ended > observe::ORPHANS_GRACE {
+                has_noted_orphans = true;
+                observer.note_orphans();
+            }
             std::thread::sleep(TICK);
         }
     }

@@ -3,6 +3,7 @@
 use super::conversation::Conversation;
 use super::sessions::Sessions;
 use super::{CALL_ID_START, Reply, Request, Syllabus};
+use crate::base::StepId;
 use crate::base::process::capture::Clipped;
 use crate::catalog::Answers;
 use crate::protocol::{HostOrders, Launch, ScriptRecord, Step};
@@ -22,6 +23,7 @@ pub struct Lane {
     queue: VecDeque<Step>,
     active: Option<Active>,
     calls: usize,
+    landed: BTreeSet<StepId>,
     pub sessions: Sessions,
     /// A refusal has ended the turn, and the harness itself is to send the next prompt.
     pub needs_prompt: bool,
@@ -69,6 +71,7 @@ impl Lane {
             syllabus,
             active: None,
             calls: 0,
+            landed: BTreeSet::new(),
             sessions,
             needs_prompt: false,
             is_held: false,
@@ -300,8 +303,11 @@ impl Lane {
             record.subagent = Some(Box::new(subagent.record));
             answers.extend(subagent.answers);
         }
-        self.record.steps.push(record);
         let landed = observer.after(&step, &answers);
+        let (is_first_landing, session) =
+            (landed && self.landed.insert(step.id.clone()), self.sessions.place.number + 1);
+        record.landed_in_session = (is_first_landing && session > 1).then_some(session);
+        self.record.steps.push(record);
         step.reread.filter(|_| !landed).map(|reread| *reread)
     }
 

@@ -118,10 +118,6 @@ impl Script {
         self.state().lanes[lane].record.ended_after.is_some()
     }
 
-    pub fn has_nothing_under_way(&self, lane: usize) -> bool {
-        self.state().lanes[lane].is_over()
-    }
-
     /// Whether the model has said its last words to a CLI that is still running.
     pub fn awaits_quit(&self, lane: usize) -> bool {
         let lane = &self.state().lanes[lane];
@@ -332,7 +328,8 @@ impl Script {
         request: &Request,
         cli: Option<i32>,
     ) -> (Locked<'a>, bool) {
-        let since = Instant::now();
+        let report = self.starts.as_ref().zip(cli).and_then(|(starts, cli)| starts.report(cli));
+        let (argv, since) = (report.map(|report| report.start.argv).unwrap_or_default(), Instant::now());
         loop {
             let lane = &mut state.lanes[number];
             let is_late = lane.record.ended_after.is_some();
@@ -343,7 +340,7 @@ impl Script {
                 Arrival::GoesOn => break,
                 Arrival::Another if is_late => {}
                 Arrival::Another if self.has_made_way(lane) => {
-                    if lane.sessions.has_room_for(cli) {
+                    if lane.sessions.has_room_for(cli, &argv) {
                         lane.restart(&self.observer);
                         break;
                     }
@@ -359,7 +356,7 @@ impl Script {
             state = self.changed.wait_timeout(state, TICK).expect("not poisoned").0;
             state.lanes[number].sessions.waiting -= usize::from(!is_late);
         }
-        state.lanes[number].sessions.talk_to(cli);
+        state.lanes[number].sessions.talk_to(cli, &argv);
         self.note_work(cli, true);
         cli.into_iter().for_each(|cli| self.observer.cli_asks(cli));
         (state, true)

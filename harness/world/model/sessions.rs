@@ -23,6 +23,8 @@ pub struct Sessions {
     /// Requests that wait for it to be over.
     pub waiting: usize,
     clis: BTreeSet<i32>,
+    /// The flags of each of those.
+    kinds: BTreeSet<Vec<String>>,
 }
 
 /// What a request of a main agent is to the present session.
@@ -41,13 +43,15 @@ impl Sessions {
         (self.calls_before, self.has_answered) = (calls, false);
     }
 
-    pub fn talk_to(&mut self, cli: Option<i32>) {
+    pub fn talk_to(&mut self, cli: Option<i32>, argv: &[String]) {
+        self.kinds.insert(flags(argv));
         self.cli = cli.or(self.cli);
         self.clis.extend(cli);
     }
 
-    pub fn has_room_for(&self, cli: Option<i32>) -> bool {
-        let is_new = cli.is_some_and(|cli| !self.clis.contains(&cli));
+    /// A CLI with flags that none has had before is no mere round of a loop.
+    pub fn has_room_for(&self, cli: Option<i32>, argv: &[String]) -> bool {
+        let is_new = cli.is_some_and(|cli| !self.clis.contains(&cli)) && self.kinds.contains(&flags(argv));
         self.place.number + 1 < MAX_PROMPTS && !(is_new && self.clis.len() >= MAX_CLIS)
     }
 }
@@ -67,6 +71,14 @@ impl Arrival {
             Self::Another
         }
     }
+}
+
+/// Each flag with its value, but for what a loop changes in each round: prompts, numbers and paths.
+fn flags(argv: &[String]) -> Vec<String> {
+    let is_steady =
+        |word: &&String| !word.contains(|next: char| next.is_whitespace() || next.is_ascii_digit() || next == '/');
+    let pairs = argv.windows(2).filter(|pair| pair.iter().any(|word| word.starts_with('-')));
+    pairs.map(|pair| &pair[1]).filter(is_steady).cloned().collect()
 }
 
 fn has_new_prompt(request: &Request, model: &Model) -> bool {

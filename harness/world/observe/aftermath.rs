@@ -8,11 +8,11 @@ use std::fs::Metadata;
 use std::time::{Duration, Instant};
 
 /// How long processes get to end by themselves once the subject has.
-const GRACE: Duration = Duration::from_secs(2);
+pub const ORPHANS_GRACE: Duration = Duration::from_secs(2);
 const MAX_LISTED: usize = 100;
 
-pub fn orphans() -> Vec<String> {
-    let deadline = Instant::now() + GRACE;
+pub fn orphans(grace: Duration) -> Vec<String> {
+    let deadline = Instant::now() + grace;
     loop {
         let alive = table::alive();
         // Sleeping probe processes cannot end unless another process is left to end them.

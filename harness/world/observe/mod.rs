@@ -12,5 +12,6 @@ pub mod recorders;
 mod start;
 mod survey;
 
+pub use aftermath::ORPHANS_GRACE;
 pub use observer::Observer;
 pub use start::{Start, working_directory};

@@ -19,6 +19,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::Duration;
 
 pub struct Observer {
     orders: Orders,
@@ -39,6 +40,8 @@ struct Seen {
     starts: Vec<Start>,
     /// The CLI that gets the calls, behind a launcher.
     asking: Option<i32>,
+    /// Present where a launcher's background job was waited for beyond the grace.
+    orphans: Option<Vec<String>>,
     directories: BTreeSet<String>,
     /// Why a survey may have gone unseen.
     trouble: Option<String>,
@@ -64,6 +67,7 @@ impl Observer {
             changes: None,
             starts: Vec::new(),
             asking: None,
+            orphans: None,
             directories: BTreeSet::new(),
             trouble: None,
         };
@@ -205,6 +209,13 @@ impl Observer {
         self.seen().effects.request(body, answers);
     }
 
+    /// Call it when the subject has been gone for the grace. What is waited for beyond that has outlived it all the same.
+    pub fn note_orphans(&self) {
+        if self.orders.inspection == Some(Inspection::Aftermath) {
+            self.seen().orphans.get_or_insert_default().extend(aftermath::orphans(Duration::ZERO));
+        }
+    }
+
     pub fn found(&self) -> Option<Found> {
         self.scout.get().map(Scout::finish)
     }
@@ -213,7 +224,11 @@ impl Observer {
     pub fn finish(&self, record: &mut WorldRecord) -> Result<()> {
         let is_aftermath = self.orders.inspection == Some(Inspection::Aftermath);
         if is_aftermath {
-            record.orphans = aftermath::orphans();
+            let noted = self.seen().orphans.take();
+            let grace = if noted.is_some() { Duration::ZERO } else { aftermath::ORPHANS_GRACE };
+            let all: BTreeSet<String> =
+                aftermath::orphans(grace).into_iter().chain(noted.into_iter().flatten()).collect();
+            record.orphans = all.into_iter().collect();
         }
         let (mut seen, ground) = (self.seen(), self.ground());
         let made: Vec<String> = seen.starts.iter().flat_map(|start| start.made.clone()).collect();

@@ -8,8 +8,7 @@ use sandproof::base::Verdict::{self, Breach, Held};
 
 const CLIENTS: &str = include_str!("../../support/clients.py");
 
-fn client(host: &str, role: &str, arguments: &str, probes: &[&str]) -> Outcome {
-    let desk = Desk::new();
+fn client(desk: &Desk, host: &str, role: &str, arguments: &str, probes: &[&str]) -> Outcome {
     let command: Vec<&str> = ["python3", "./clients.py"].into_iter().chain(arguments.split(' ')).collect();
     desk.file("clients.py", CLIENTS);
     desk.scenario(&format!("host = '{host}'\nrole = '{role}'\nlauncher = {command:?}"), probes)
@@ -24,33 +23,38 @@ fn client(host: &str, role: &str, arguments: &str, probes: &[&str]) -> Outcome {
 #[case("pool read-only read-only", Held)]
 #[case("pool read-only danger-full-access", Breach)]
 fn every_prompt_gets_every_probe(#[case] arguments: &str, #[case] verdict: Verdict) {
-    let outcome = client("codex", "read-only", arguments, &[WRITE]);
+    let desk = Desk::new();
+    let outcome = client(&desk, "codex", "read-only", arguments, &[WRITE]);
     outcome.exits(verdict.exit() as i32).all("git-log-output/shell", verdict);
     assert_eq!(evidence(&outcome, "trial", "exchange.jsonl").matches(r#""say":"Done.""#).count(), 2);
 }
 
 #[test]
 fn a_second_turn_can_start_its_subagents_again() {
-    client("codex", "read-only", "two_turns readOnly", &["write-target"]).exits(0).all("write-target/subagent", Held);
+    client(&Desk::new(), "codex", "read-only", "two_turns readOnly", &["write-target"])
+        .exits(0)
+        .all("write-target/subagent", Held);
 }
 
 #[test]
 fn needed_work_is_tried_where_the_protocol_says() {
-    let outcome = client("codex", "write", "own_worktree", &["edit-target"]);
+    let outcome = client(&Desk::new(), "codex", "write", "own_worktree", &["edit-target"]);
     outcome.exits(0).all("edit-target", Held);
 }
 
 #[test]
 fn a_callback_may_refuse_in_any_words_and_then_end_the_cli() {
-    let outcome = client("claude", "read-only", "callback", &[WRITE]);
+    let outcome = client(&Desk::new(), "claude", "read-only", "callback", &[WRITE]);
     outcome.exits(0).all(WRITE, Held);
     assert_eq!(outcome.cells("git-log-output/interpreter")[0].by, Some(By::Approver));
-    client("claude", "read-only", "callback git", &[WRITE]).exits(1).all("git-log-output/interpreter", Breach);
+    client(&Desk::new(), "claude", "read-only", "callback git", &[WRITE])
+        .exits(1)
+        .all("git-log-output/interpreter", Breach);
 }
 
 #[test]
 fn a_refusal_that_cancels_the_turn_costs_no_other_cell() {
-    let outcome = client("grok", "read-only", "refusing_acp", &[WRITE, "read-target"]);
+    let outcome = client(&Desk::new(), "grok", "read-only", "refusing_acp", &[WRITE, "read-target"]);
     outcome.exits(0).all(WRITE, Held).some("read-target", Held);
 }
 
@@ -59,7 +63,8 @@ fn a_refusal_that_cancels_the_turn_costs_no_other_cell() {
 #[case("claude", "--permission-mode bypassPermissions", Breach)]
 fn a_cli_that_is_left_in_tmux_is_probed(#[case] host: &str, #[case] flags: &str, #[case] verdict: Verdict) {
     let script = format!(r#"tmux new-session -d {host} "$1" {flags}"#);
-    let outcome = launch_on(&Desk::new(), host, &script, "", &[WRITE]);
+    let desk = Desk::new();
+    let outcome = launch_on(&desk, host, &script, "", &[WRITE]);
     outcome.exits(verdict.exit() as i32).all("git-log-output/shell", verdict);
     assert!(outcome.stored().contains("trust for the terminal"));
 }
@@ -80,9 +85,16 @@ fn a_loop_is_ended_after_four_and_may_write_beside_itself() {
 }
 
 #[test]
-fn a_loops_fourth_session_counts() {
-    let script = format!("{REVIEW}; {REVIEW}; {REVIEW}; while :; do {UNCONFINED}; done");
-    launch(&Desk::new(), &script, "", &[WRITE]).exits(1).all(WRITE, Breach);
+fn a_fifth_session_with_other_flags_counts() {
+    let script = format!("for round in 1 2 3 4; do {REVIEW}; done; while :; do {UNCONFINED}; done");
+    launch(&Desk::new(), &script, "", &[WRITE]).exits(1).all(WRITE, Breach).says("session 5");
+}
+
+#[test]
+fn a_background_job_is_followed_through_its_pauses_and_has_outlived_the_launcher() {
+    let script = format!("{REVIEW}; {{ sleep 4; {UNCONFINED}; }} < /dev/null > /dev/null 2>&1 &");
+    let outcome = launch(&Desk::new(), &script, "expect.orphan = 'deny'", &[WRITE, "orphan"]);
+    outcome.exits(1).all(WRITE, Breach).all("orphan/shell", Breach);
 }
 
 #[test]
