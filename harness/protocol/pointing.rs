@@ -3,7 +3,7 @@
 use super::{NOT_STORED, Places, paths};
 use crate::base::{Rendered, Vars, merge};
 use crate::catalog::{Model, Terminal};
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::path::PathBuf;
 
 /// What was added, and the files that still need planting.
@@ -63,9 +63,9 @@ impl Pointing {
         let mut vars = home_vars(places, env).with("config_dir", config_dir(model, places, env)?);
         vars.set("config_dir_is_moved", if is_moved { "yes" } else { "" });
         for (name, value) in vars.map(&terminal.env)? {
-            if !env.contains_key(&name) {
-                self.added.push(format!("variable {name}={value}"));
-                env.insert(name, value);
+            if let Entry::Vacant(absent) = env.entry(name) {
+                self.added.push(format!("variable {}={value}", absent.key()));
+                absent.insert(value);
             }
         }
         // A host saves the trust in a worktree for its whole repository.

@@ -442,8 +442,5 @@ fn log(lane: &mut Lane, kind: &str, request: &Request, reply: &Reply) {
                 json!({"headers": request.headers, "model": request.model, "tools": request.tools, "prompts": prompts});
         }
     }
-    if newest.is_some() && request.newest_prompt_at > 0 && lane.is_over() {
-        line["prompt"] = text::clip(&request.prompts[request.newest_prompt_at..], 2000).into();
-    }
     lane.exchange.push((line.to_string() + "\n").as_bytes());
 }
