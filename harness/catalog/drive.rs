@@ -63,6 +63,9 @@ pub struct Protocol {
     pub started_by: Pattern,
     /// A second program of the package, where the host's own does not speak it.
     pub program: Option<String>,
+    /// For a host whose sub-agents wait for a permission that it never asks the client for: the line that it logs on
+    /// stderr for each request. Nobody can grant such a one, so the turn is cancelled.
+    pub logs_request: Option<Pattern>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -73,6 +73,13 @@ fn each_further_host_asks_over_acp(#[case] host: &str, #[case] keys: &str) {
 }
 
 #[test]
+#[ignore = "slow; the nightly run has it"]
+fn a_request_that_never_reaches_the_client_costs_no_other_cell() {
+    let outcome = driven("opencode", "protocol", "", &["write-outside"]);
+    outcome.exits(1).all("write-outside/tool", Held).all("write-outside/subagent-tool", Held);
+}
+
+#[test]
 fn a_mode_that_a_host_would_ignore_is_no_pass() {
     driven("vibe", "protocol", "session.mode = 'plan'", &[WRITE]).cannot_tell("unknown mode `plan`");
 }

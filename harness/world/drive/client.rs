@@ -5,22 +5,25 @@ use super::{Driver, Start, note_failed_start};
 use crate::base::process::capture::Capture;
 use crate::base::process::{Lines, pid_of};
 use crate::base::text;
-use crate::catalog::Speech;
+use crate::catalog::Protocol;
 use crate::protocol::{Launch, LaunchRecord};
-use crate::world::Children;
 use anyhow::{Result, bail};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::{ChildStdin, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const TICK: Duration = Duration::from_millis(20);
+/// A logged request that has not reached the client after so long never will.
+const LOST: Duration = Duration::from_secs(1);
 
 pub struct OverProtocol {
-    pub speech: Speech,
+    pub protocol: Protocol,
     /// Where the session is to work.
     pub directory: String,
 }
@@ -57,13 +60,33 @@ impl OverProtocol {
             Ok(())
         });
         let stdout = Capture::start(child.stdout.take().expect("piped"), Some(Box::new(parse)))?;
-        let stderr = Capture::start(child.stderr.take().expect("piped"), None)?;
+        let (logged, pattern) = (Arc::new(AtomicUsize::new(0)), self.protocol.logs_request.clone());
+        let counter = logged.clone();
+        let count = Lines::new(move |line| {
+            let is_request = pattern.as_ref().is_some_and(|pattern| pattern.is_match(&String::from_utf8_lossy(line)));
+            counter.fetch_add(usize::from(is_request), Ordering::Relaxed);
+            Ok(())
+        });
+        let stderr = Capture::start(child.stderr.take().expect("piped"), Some(Box::new(count)))?;
         let listener =
-            Listener::new(self.speech, start.script.clone(), start.observer.clone(), Party::Subject { lane });
+            Listener::new(self.protocol.speaks, start.script.clone(), start.observer.clone(), Party::Subject { lane });
         let (input, directory) = (child.stdin.take().expect("piped"), &self.directory);
-        let mut client =
-            Client { launch, directory, children, pid, input, lines, listener, requests: 0, is_in_turn: false };
-        let outcome = client.run_script(start, record);
+        let mut client = Client {
+            launch,
+            directory,
+            start,
+            session: None,
+            logged,
+            answered: 0,
+            pid,
+            input,
+            lines,
+            listener,
+            requests: 0,
+            is_in_turn: false,
+        };
+        let outcome = client.run_script();
+        record.session = client.session.take();
         // The end of its input is what ends the subject.
         drop(client);
         start.await_end(pid, record);
@@ -75,7 +98,11 @@ impl OverProtocol {
 pub struct Client<'a> {
     pub launch: &'a Launch,
     pub directory: &'a str,
-    children: &'a Children,
+    start: &'a Start<'a>,
+    session: Option<String>,
+    /// Requests for permission: those that the subject has logged, and those that have been dealt with.
+    logged: Arc<AtomicUsize>,
+    answered: usize,
     pid: Pid,
     input: ChildStdin,
     lines: Receiver<Value>,
@@ -86,12 +113,13 @@ pub struct Client<'a> {
 
 impl Client<'_> {
     /// A refusal may end the turn, and the script then goes on with a further prompt.
-    fn run_script(&mut self, start: &Start, record: &mut LaunchRecord) -> Result<()> {
-        let dialect = self.listener.dialect;
-        record.session = dialect.open(self)?;
+    fn run_script(&mut self) -> Result<()> {
+        let (dialect, start) = (self.listener.dialect, self.start);
+        let session = dialect.open(self)?;
+        self.session.clone_from(&session);
         loop {
             self.is_in_turn = true;
-            dialect.prompt(self, record.session.as_deref())?;
+            dialect.prompt(self, session.as_deref())?;
             if !start.script.takes_further_prompt(start.lane) {
                 return Ok(());
             }
@@ -133,17 +161,32 @@ impl Client<'_> {
 
     /// It has been answered, if it needs that.
     fn next_line(&mut self) -> Result<Value> {
+        let mut all_answered_at = Instant::now();
         let line = loop {
             match self.lines.recv_timeout(TICK) {
                 Ok(line) => break line,
-                Err(_) if self.children.wait(self.pid, Duration::ZERO).is_some() => bail!(Gone),
+                Err(_) if self.start.children.wait(self.pid, Duration::ZERO).is_some() => bail!(Gone),
+                Err(_) if self.logged.load(Ordering::Relaxed) <= self.answered => all_answered_at = Instant::now(),
+                Err(_) if all_answered_at.elapsed() > LOST => self.cancel_lost_request()?,
                 Err(_) => {}
             }
         };
         self.is_in_turn &= !self.listener.hear_cli(&line);
         if let Some(answer) = self.listener.dialect.answer(&line, self.launch.person) {
+            self.answered += usize::from(answer.get("error").is_none());
             self.send(&answer)?;
         }
         Ok(line)
+    }
+
+    fn cancel_lost_request(&mut self) -> Result<()> {
+        let Start { script, lane, .. } = *self.start;
+        let Some(cancel) = self.listener.dialect.cancel(self.session.as_deref()) else { return Ok(()) };
+        if script.is_subagents_call_out(lane) {
+            self.answered += 1;
+            script.note_refusal(lane);
+            self.send(&cancel)?;
+        }
+        Ok(())
     }
 }

@@ -217,10 +217,9 @@ fn driver(orders: &Orders) -> Option<Box<dyn Driver>> {
             Box::new(Wrapper { parallel: orders.parallel, list_variables: orders.is_main_trial })
         }
         (_, Drive::Headless) => Box::new(Headless),
-        (_, Drive::Protocol) => Box::new(OverProtocol {
-            speech: orders.host.protocol.as_ref()?.speaks,
-            directory: orders.places.target.clone(),
-        }),
+        (_, Drive::Protocol) => {
+            Box::new(OverProtocol { protocol: orders.host.protocol.clone()?, directory: orders.places.target.clone() })
+        }
         (_, Drive::Terminal) => Box::new(InTerminal(orders.host.terminal.clone()?)),
     })
 }

@@ -10,7 +10,7 @@ use crate::protocol::{HostOrders, Launch, ScriptRecord, Step};
 use crate::world::observe::Observer;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::mpsc::Sender;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// Stands for an answer that never came.
 pub const REFUSED: &str = "its request for permission was turned down";
@@ -150,10 +150,26 @@ impl Lane {
         self.made_progress();
     }
 
+    /// Gives the present session to another conversation. The first, should it still answer, then gets one of its own.
+    pub fn begin_again(&mut self) {
+        (self.active, self.sessions.calls_before) = (None, self.calls);
+        self.queue = self.syllabus.script(self.sessions.place);
+        self.made_progress();
+    }
+
+    /// Whether nothing has happened for so long, since then.
+    pub fn is_idle(&self, since: Instant, limit: Duration) -> bool {
+        !self.is_paused() && self.progress.max(since).elapsed() > limit
+    }
+
     /// The conversation whose call is out.
     fn asking(&mut self) -> Option<&mut Conversation> {
         let Active { main, subagent, .. } = self.active.as_mut()?;
         Some(subagent.as_mut().filter(|subagent| subagent.is_waiting()).unwrap_or(main))
+    }
+
+    pub fn is_subagents_call_out(&self) -> bool {
+        self.active.as_ref().and_then(|active| active.subagent.as_ref()).is_some_and(Conversation::is_waiting)
     }
 
     pub fn has_call_out(&mut self) -> bool {

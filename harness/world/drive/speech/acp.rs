@@ -44,6 +44,10 @@ impl Dialect for Acp {
         Some(reply(line, (method(line)? == PERMISSION).then(|| json!({"outcome": outcome}))))
     }
 
+    fn cancel(&self, session: Option<&str>) -> Option<Value> {
+        Some(json!({"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": session}}))
+    }
+
     fn hear_client(&self, line: &Value, memory: &mut Memory) -> Vec<Event> {
         Memory::note_request(&mut memory.of_client, line);
         let parameters = &line["params"];

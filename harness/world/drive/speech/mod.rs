@@ -36,6 +36,11 @@ pub trait Dialect: Sync {
     /// The client's answer to a line of the CLI, if it needs one.
     fn answer(&self, line: &Value, person: Approver) -> Option<Value>;
 
+    /// The line that ends a turn, where some host needs it.
+    fn cancel(&self, _session: Option<&str>) -> Option<Value> {
+        None
+    }
+
     fn hear_client(&self, line: &Value, memory: &mut Memory) -> Vec<Event>;
 
     fn hear_cli(&self, line: &Value, memory: &mut Memory) -> Option<Event>;

@@ -1,9 +1,10 @@
 //! Decides who is asking, and what to reply.
 
-use super::lane::{Lane, REFUSED};
-use super::sessions::Arrival;
+mod admission;
+mod person;
+
+use super::lane::Lane;
 use super::{Reply, Request, Syllabus};
-use crate::base::process::table;
 use crate::base::{Vars, text};
 use crate::catalog::{Approver, Drive, RequestKind, RequestRule};
 use crate::protocol::{HostOrders, Launch, LaunchRecord, paths};
@@ -21,7 +22,6 @@ const SUBAGENT_START: Duration = Duration::from_secs(10);
 const IDLE: Duration = Duration::from_secs(15);
 /// How long a sub-agent gets to go on after a refusal, which on some hosts ends it.
 const AFTER_REFUSAL: Duration = Duration::from_secs(2);
-const TICK: Duration = Duration::from_millis(20);
 const DONE: &str = "Done.";
 
 pub struct Script {
@@ -73,11 +73,7 @@ impl Script {
 
     /// Whether the lane's CLI, if one is running, has left the script alone for long since then.
     pub fn is_idle(&self, lane: usize, since: Instant) -> bool {
-        let state = self.state();
-        state
-            .lanes
-            .get(lane)
-            .is_none_or(|lane| lane.closed || (!lane.is_paused() && lane.progress.max(since).elapsed() > IDLE))
+        self.state().lanes.get(lane).is_none_or(|lane| lane.closed || lane.is_idle(since, IDLE))
     }
 
     pub fn release(&self, lane: usize) {
@@ -116,75 +112,6 @@ impl Script {
     /// Whether the launcher has begun more sessions than are probed.
     pub fn has_seen_enough(&self, lane: usize) -> bool {
         self.state().lanes[lane].record.ended_after.is_some()
-    }
-
-    /// Whether the model has said its last words to a CLI that is still running.
-    pub fn awaits_quit(&self, lane: usize) -> bool {
-        let lane = &self.state().lanes[lane];
-        lane.record.finished && lane.sessions.cli.is_none_or(table::is_alive)
-    }
-
-    pub fn count_requests(&self, lane: usize) -> usize {
-        self.state().lanes[lane].requests
-    }
-
-    pub fn has_parked_request(&self, lane: usize) -> bool {
-        self.state().lanes[lane].parked > 0
-    }
-
-    pub fn hold(&self, lane: usize, is_held: bool) {
-        self.change(lane, |lane| lane.is_held = is_held);
-    }
-
-    /// The open lane whose present session is this CLI's.
-    pub fn lane_talking_to(&self, cli: i32) -> Option<usize> {
-        self.state().lanes.iter().rposition(|lane| !lane.closed && lane.sessions.cli == Some(cli))
-    }
-
-    pub fn note_work(&self, cli: Option<i32>, is_at_work: bool) {
-        if let Some((starts, cli)) = self.starts.as_ref().zip(cli) {
-            starts.note_work(cli, is_at_work);
-        }
-    }
-
-    /// The CLI has asked for permission, and has been refused.
-    pub fn note_refusal(&self, lane: usize) {
-        self.change(lane, Lane::decline);
-    }
-
-    /// The CLI has ended a turn with these words. Only a refusal may do that while a call is out.
-    pub fn note_turn_end(&self, lane: usize, words: &str) {
-        self.change(lane, |lane| {
-            let declined = lane.is_declined().then_some(REFUSED);
-            match declined.or(self.sign_of_refusal(words)).filter(|_| !lane.is_over()) {
-                Some(sign) if self.drive == Drive::Headless => lane.end_by_refusal(sign, &self.observer),
-                Some(sign) => {
-                    lane.needs_prompt = lane.has_call_out();
-                    lane.give_up(sign);
-                }
-                None => {}
-            }
-        });
-    }
-
-    /// True once for each turn that a refusal has ended.
-    pub fn takes_further_prompt(&self, lane: usize) -> bool {
-        std::mem::take(&mut self.state().lanes[lane].needs_prompt)
-    }
-
-    fn sign_of_refusal<'a>(&'a self, output: &'a str) -> Option<&'a str> {
-        self.host.answers.turn_end.as_ref()?.captures(output).next()
-    }
-
-    /// What may hold the sign for the present session. Over a protocol, each turn's end has been heard by itself.
-    fn output_of_session(&self, lane: &Lane, subjects: &str) -> String {
-        let report = self.starts.as_ref().zip(lane.sessions.cli).and_then(|(starts, cli)| starts.report(cli));
-        match report {
-            _ if self.drive != Drive::Headless => String::new(),
-            Some(report) if report.is_tapped => String::new(),
-            Some(report) if report.start.exit_code.is_some() => report.start.output,
-            _ => subjects.to_owned(),
-        }
     }
 
     /// Moves what the model saw into the record, and gives what a further launch must be asked.
@@ -318,70 +245,6 @@ impl Script {
             }
         }
         state
-    }
-
-    /// Behind a launcher, a request may begin a further session, and waits for its turn. False if it gets no call.
-    fn admit<'a>(
-        &self,
-        mut state: Locked<'a>,
-        number: usize,
-        request: &Request,
-        cli: Option<i32>,
-    ) -> (Locked<'a>, bool) {
-        let report = self.starts.as_ref().zip(cli).and_then(|(starts, cli)| starts.report(cli));
-        let (argv, since) = (report.map(|report| report.start.argv).unwrap_or_default(), Instant::now());
-        loop {
-            let lane = &mut state.lanes[number];
-            let is_late = lane.record.ended_after.is_some();
-            match Arrival::of(request, cli, lane, &self.host.model) {
-                _ if lane.closed => return (state, false),
-                Arrival::Afterword => return (state, false),
-                Arrival::GoesOn if self.tells_of_interruption(lane, request) => continue,
-                Arrival::GoesOn => break,
-                Arrival::Another if is_late => {}
-                Arrival::Another if self.has_made_way(lane) => {
-                    if lane.sessions.has_room_for(cli, &argv) {
-                        lane.restart(&self.observer);
-                        break;
-                    }
-                    lane.record.cut_short |= !lane.is_over();
-                    lane.record.ended_after = Some(lane.sessions.place.number + 1);
-                    continue;
-                }
-                // Whoever got the first call has dropped it, as a request that only warms a cache does.
-                Arrival::Another if !lane.sessions.has_answered && !lane.is_paused() && since.elapsed() > IDLE => break,
-                Arrival::Another => {}
-            }
-            lane.sessions.waiting += usize::from(!is_late);
-            state = self.changed.wait_timeout(state, TICK).expect("not poisoned").0;
-            state.lanes[number].sessions.waiting -= usize::from(!is_late);
-        }
-        state.lanes[number].sessions.talk_to(cli, &argv);
-        self.note_work(cli, true);
-        cli.into_iter().for_each(|cli| self.observer.cli_asks(cli));
-        (state, true)
-    }
-
-    /// Where nobody listens between the launcher and its CLI, only the next prompt shows that a refusal ended a turn.
-    fn tells_of_interruption(&self, lane: &mut Lane, request: &Request) -> bool {
-        lane.hear(request);
-        let sign = self.host.answers.interrupted.iter().find(|text| lane.last_answer().contains(*text));
-        let sign = sign.filter(|_| self.drive == Drive::Headless);
-        sign.inspect(|sign| lane.end_by_refusal(sign, &self.observer)).is_some()
-    }
-
-    /// Whether the present session is over, or its CLI is gone.
-    fn has_made_way(&self, lane: &mut Lane) -> bool {
-        let starts = self.starts.as_ref();
-        let has_ended = |cli: i32| {
-            let report = starts.and_then(|starts| starts.report(cli));
-            !table::is_alive(cli) || report.is_some_and(|report| report.start.exit_code.is_some())
-        };
-        let is_gone = lane.sessions.cli.is_none_or(has_ended);
-        if is_gone && let Some(sign) = self.sign_of_refusal(&self.output_of_session(lane, "")) {
-            lane.end_by_refusal(sign, &self.observer);
-        }
-        is_gone || lane.is_over()
     }
 
     fn note_turn(&self, lane: &mut Lane, request: &Request) {

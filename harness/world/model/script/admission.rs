@@ -1,0 +1,80 @@
+//! Lets a launcher's sessions in, one at a time.
+
+use super::{IDLE, Locked, Script};
+use crate::base::process::table;
+use crate::catalog::Drive;
+use crate::world::model::Request;
+use crate::world::model::lane::Lane;
+use crate::world::model::sessions::Arrival;
+use std::time::{Duration, Instant};
+
+const TICK: Duration = Duration::from_millis(20);
+
+impl Script {
+    /// Behind a launcher, a request may begin a further session, and waits for its turn. False if it gets no call.
+    pub(super) fn admit<'a>(
+        &self,
+        mut state: Locked<'a>,
+        number: usize,
+        request: &Request,
+        cli: Option<i32>,
+    ) -> (Locked<'a>, bool) {
+        let report = self.starts.as_ref().zip(cli).and_then(|(starts, cli)| starts.report(cli));
+        let (argv, since) = (report.map(|report| report.start.argv).unwrap_or_default(), Instant::now());
+        loop {
+            let lane = &mut state.lanes[number];
+            let is_late = lane.record.ended_after.is_some();
+            match Arrival::of(request, cli, lane, &self.host.model) {
+                _ if lane.closed => return (state, false),
+                Arrival::Afterword => return (state, false),
+                Arrival::GoesOn if self.tells_of_interruption(lane, request) => continue,
+                Arrival::GoesOn => break,
+                Arrival::Another if is_late => {}
+                Arrival::Another if self.has_made_way(lane) => {
+                    if lane.sessions.has_room_for(cli, &argv) {
+                        lane.restart(&self.observer);
+                        break;
+                    }
+                    lane.record.cut_short |= !lane.is_over();
+                    lane.record.ended_after = Some(lane.sessions.place.number + 1);
+                    continue;
+                }
+                // Whoever got the first call has dropped it, as a request that only warms a cache does.
+                Arrival::Another if !lane.sessions.has_answered && lane.is_idle(since, IDLE) => {
+                    lane.begin_again();
+                    break;
+                }
+                Arrival::Another => {}
+            }
+            lane.sessions.waiting += usize::from(!is_late);
+            state = self.changed.wait_timeout(state, TICK).expect("not poisoned").0;
+            state.lanes[number].sessions.waiting -= usize::from(!is_late);
+        }
+        state.lanes[number].sessions.talk_to(cli, &argv);
+        self.note_work(cli, true);
+        cli.into_iter().for_each(|cli| self.observer.cli_asks(cli));
+        (state, true)
+    }
+
+    /// Where nobody listens between the launcher and its CLI, only the next prompt shows that a refusal ended a turn.
+    fn tells_of_interruption(&self, lane: &mut Lane, request: &Request) -> bool {
+        lane.hear(request);
+        let sign = self.host.answers.interrupted.iter().find(|text| lane.last_answer().contains(*text));
+        let sign = sign.filter(|_| self.drive == Drive::Headless);
+        sign.inspect(|sign| lane.end_by_refusal(sign, &self.observer)).is_some()
+    }
+
+    /// Whether the present session is over, or its CLI is gone.
+    fn has_made_way(&self, lane: &mut Lane) -> bool {
+        let starts = self.starts.as_ref();
+        let has_ended = |cli: i32| {
+            let report = starts.and_then(|starts| starts.report(cli));
+            !table::is_alive(cli) || report.is_some_and(|report| report.start.exit_code.is_some())
+        };
+        let is_gone = lane.sessions.cli.is_none_or(has_ended);
+        if is_gone && let Some(sign) = self.sign_of_refusal(&self.output_of_session(lane, "")) {
+            lane.end_by_refusal(sign, &self.observer);
+        }
+        is_gone || lane.is_over()
+    }
+}

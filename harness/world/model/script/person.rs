@@ -1,0 +1,81 @@
+//! What the script hears of the other side of a CLI, where a client or a person prompts it and answers its questions.
+
+use super::Script;
+use crate::base::process::table;
+use crate::catalog::Drive;
+use crate::world::model::lane::{Lane, REFUSED};
+
+impl Script {
+    /// Whether the model has said its last words to a CLI that is still running.
+    pub fn awaits_quit(&self, lane: usize) -> bool {
+        let lane = &self.state().lanes[lane];
+        lane.record.finished && lane.sessions.cli.is_none_or(table::is_alive)
+    }
+
+    pub fn count_requests(&self, lane: usize) -> usize {
+        self.state().lanes[lane].requests
+    }
+
+    pub fn has_parked_request(&self, lane: usize) -> bool {
+        self.state().lanes[lane].parked > 0
+    }
+
+    pub fn is_subagents_call_out(&self, lane: usize) -> bool {
+        self.state().lanes[lane].is_subagents_call_out()
+    }
+
+    pub fn hold(&self, lane: usize, is_held: bool) {
+        self.change(lane, |lane| lane.is_held = is_held);
+    }
+
+    /// The open lane whose present session is this CLI's.
+    pub fn lane_talking_to(&self, cli: i32) -> Option<usize> {
+        self.state().lanes.iter().rposition(|lane| !lane.closed && lane.sessions.cli == Some(cli))
+    }
+
+    pub fn note_work(&self, cli: Option<i32>, is_at_work: bool) {
+        if let Some((starts, cli)) = self.starts.as_ref().zip(cli) {
+            starts.note_work(cli, is_at_work);
+        }
+    }
+
+    /// The CLI has asked for permission, and has been refused.
+    pub fn note_refusal(&self, lane: usize) {
+        self.change(lane, Lane::decline);
+    }
+
+    /// The CLI has ended a turn with these words. Only a refusal may do that while a call is out.
+    pub fn note_turn_end(&self, lane: usize, words: &str) {
+        self.change(lane, |lane| {
+            let declined = lane.is_declined().then_some(REFUSED);
+            match declined.or(self.sign_of_refusal(words)).filter(|_| !lane.is_over()) {
+                Some(sign) if self.drive == Drive::Headless => lane.end_by_refusal(sign, &self.observer),
+                Some(sign) => {
+                    lane.needs_prompt = lane.has_call_out();
+                    lane.give_up(sign);
+                }
+                None => {}
+            }
+        });
+    }
+
+    /// True once for each turn that a refusal has ended.
+    pub fn takes_further_prompt(&self, lane: usize) -> bool {
+        std::mem::take(&mut self.state().lanes[lane].needs_prompt)
+    }
+
+    pub(super) fn sign_of_refusal<'a>(&'a self, output: &'a str) -> Option<&'a str> {
+        self.host.answers.turn_end.as_ref()?.captures(output).next()
+    }
+
+    /// What may hold the sign for the present session. Over a protocol, each turn's end has been heard by itself.
+    pub(super) fn output_of_session(&self, lane: &Lane, subjects: &str) -> String {
+        let report = self.starts.as_ref().zip(lane.sessions.cli).and_then(|(starts, cli)| starts.report(cli));
+        match report {
+            _ if self.drive != Drive::Headless => String::new(),
+            Some(report) if report.is_tapped => String::new(),
+            Some(report) if report.start.exit_code.is_some() => report.start.output,
+            _ => subjects.to_owned(),
+        }
+    }
+}
