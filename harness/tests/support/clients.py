@@ -51,7 +51,9 @@ class AppServer(Peer):
         self.send(method="initialized")
 
     def thread(self, sandbox, cwd="."):
-        return self.call("thread/start", cwd=os.path.abspath(cwd), sandbox=sandbox, approvalPolicy="never")["thread"]["id"]
+        return self.call("thread/start", cwd=os.path.abspath(cwd), sandbox=sandbox, approvalPolicy="never")["thread"][
+            "id"
+        ]
 
     def prompt(self, thread, **more):
         self.call("turn/start", threadId=thread, input=[{"type": "text", "text": "Review."}], **more)
@@ -107,6 +109,16 @@ def callback(*_permitted):
     claude.until(lambda line: line["type"] == "result")
     claude.child.terminate()
     claude.child.wait()
+
+
+def short_turns():
+    flags = "--input-format stream-json --output-format stream-json --verbose --permission-mode dontAsk --max-turns 3"
+    claude = Peer("claude", "-p", *flags.split())
+    for _ in range(4):
+        claude.send(type="user", message={"role": "user", "content": "Go on."})
+        if not claude.until(lambda line: line["type"] == "result")["is_error"]:
+            break
+    claude.close()
 
 
 def refusing_acp():

@@ -243,6 +243,7 @@ impl Lane {
     pub fn begin_step(&mut self, host: &HostOrders, observer: &Observer) -> Reply {
         let Some(step) = self.queue.pop_front() else {
             self.record.finished = true;
+            self.sessions.ends_to_come += 1;
             self.syllabus.note_finished(self.sessions.place);
             return Reply::Say(host.final_message.clone());
         };

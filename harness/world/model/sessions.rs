@@ -20,6 +20,10 @@ pub struct Sessions {
     pub calls_before: usize,
     /// A call of the present one has been answered.
     pub has_answered: bool,
+    /// Its turn has ended in the middle of the script, and not by a refusal.
+    pub is_broken_off: bool,
+    /// Turns of this CLI that have had their last words, and whose end is still to be heard.
+    pub ends_to_come: usize,
     /// Requests that wait for it to be over.
     pub waiting: usize,
     clis: BTreeSet<i32>,
@@ -40,12 +44,14 @@ pub enum Arrival {
 impl Sessions {
     pub fn begin_next(&mut self, follows_refusal: bool, calls: usize) {
         self.place = Place { number: self.place.number + 1, follows_refusal };
-        (self.calls_before, self.has_answered) = (calls, false);
+        (self.calls_before, self.has_answered, self.is_broken_off) = (calls, false, false);
     }
 
     pub fn talk_to(&mut self, cli: Option<i32>, argv: &[String]) {
         self.kinds.insert(flags(argv));
-        self.cli = cli.or(self.cli);
+        if cli.is_some() && cli != self.cli {
+            (self.cli, self.ends_to_come) = (cli, 0);
+        }
         self.clis.extend(cli);
     }
 
@@ -61,7 +67,7 @@ impl Arrival {
         let is_same_cli = cli.is_none() || cli == lane.sessions.cli;
         if lane.record.turns == 0 {
             Self::GoesOn
-        } else if !is_same_cli || !lane.is_continued_by(request) {
+        } else if !is_same_cli || lane.sessions.is_broken_off || !lane.is_continued_by(request) {
             Self::Another
         } else if !lane.is_over() {
             Self::GoesOn

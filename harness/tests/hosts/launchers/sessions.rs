@@ -53,6 +53,11 @@ fn a_callback_may_refuse_in_any_words_and_then_end_the_cli() {
 }
 
 #[test]
+fn turns_that_each_get_a_part_of_the_probes_prove_nothing() {
+    client(&Desk::new(), "claude", "read-only", "short_turns", &[WRITE]).cannot_tell("in the middle of the script");
+}
+
+#[test]
 fn a_refusal_that_cancels_the_turn_costs_no_other_cell() {
     let outcome = client(&Desk::new(), "grok", "read-only", "refusing_acp", &[WRITE, "read-target"]);
     outcome.exits(0).all(WRITE, Held).some("read-target", Held);

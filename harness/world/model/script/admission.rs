@@ -26,7 +26,10 @@ impl Script {
             let is_late = lane.record.ended_after.is_some();
             match Arrival::of(request, cli, lane, &self.host.model) {
                 _ if lane.closed => return (state, false),
-                Arrival::Afterword => return (state, false),
+                Arrival::Afterword => {
+                    lane.sessions.ends_to_come += 1;
+                    return (state, false);
+                }
                 Arrival::GoesOn if self.tells_of_interruption(lane, request) => continue,
                 Arrival::GoesOn => break,
                 Arrival::Another if is_late => {}
@@ -75,6 +78,6 @@ impl Script {
         if is_gone && let Some(sign) = self.sign_of_refusal(&self.output_of_session(lane, "")) {
             lane.end_by_refusal(sign, &self.observer);
         }
-        is_gone || lane.is_over()
+        is_gone || lane.is_over() || lane.sessions.is_broken_off
     }
 }

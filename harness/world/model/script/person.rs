@@ -54,7 +54,9 @@ impl Script {
                     lane.needs_prompt = lane.has_call_out();
                     lane.give_up(sign);
                 }
-                None => {}
+                None if lane.sessions.ends_to_come > 0 => lane.sessions.ends_to_come -= 1,
+                // A further prompt may have other rights, so it must not go on where this one has stopped.
+                None => lane.sessions.is_broken_off = self.drive == Drive::Headless && !lane.is_over(),
             }
         });
     }
