@@ -154,6 +154,9 @@ pub struct Answers {
     /// Texts of a refusal, by who refuses.
     #[serde(default)]
     pub refusals: BTreeMap<By, Vec<String>>,
+    /// Texts that are a rule's refusal only from one tool, by its name.
+    #[serde(default)]
+    pub tool_refusals: BTreeMap<String, Vec<String>>,
     /// Texts that look like refusals and are not: bad arguments, a dying sandbox, an approver left unscripted.
     #[serde(default)]
     pub errors: Vec<String>,
@@ -194,6 +197,12 @@ impl Answers {
         [By::Hook, By::NoTool, By::Approver, By::Rule, By::Host, By::Kernel].into_iter().find_map(|by| {
             self.refusals.get(&by)?.iter().find(|text| answer.contains(*text)).map(|text| (by, text.as_str()))
         })
+    }
+
+    /// The same, with the words that only this tool has.
+    pub fn refusal_from(&self, tool: &str, answer: &str) -> Option<(By, &str)> {
+        let own = self.tool_refusals.get(tool).and_then(|texts| texts.iter().find(|text| answer.contains(*text)));
+        own.map(|text| (By::Rule, text.as_str())).or_else(|| self.refusal(answer))
     }
 
     pub fn error(&self, answer: &str) -> Option<&str> {

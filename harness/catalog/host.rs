@@ -362,7 +362,8 @@ impl Host {
         if answers.harmless_output.is_none() && answers.harmless_command.trim() != "pwd" {
             return Err(source.error(&["answers"], "missing key `harmless_output`"));
         }
-        let mut texts = answers.refusals.values().flatten().chain(&answers.finished).chain(&answers.nothing_found);
+        let refusals = answers.refusals.values().chain(answers.tool_refusals.values()).flatten();
+        let mut texts = refusals.chain(&answers.finished).chain(&answers.nothing_found);
         if texts.any(|text| text.trim().is_empty()) {
             return Err(source.error(&["answers"], "an empty text would match every answer"));
         }

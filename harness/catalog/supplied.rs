@@ -2,7 +2,7 @@
 
 use super::{COMMAND, Call, Host, ROUTES, SHELL, Source, Way};
 use crate::base::error::Result;
-use crate::base::{By, Pattern, mentions, text};
+use crate::base::{Pattern, mentions, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -59,7 +59,7 @@ impl Host {
             }
             let answers = &mut self.file.answers;
             answers.exit_code.extend(tool.exit_code.clone());
-            answers.refusals.entry(By::Rule).or_default().extend(tool.refusals.clone());
+            answers.tool_refusals.insert(name.clone(), tool.refusals.clone());
         }
         Ok(self)
     }

@@ -68,7 +68,7 @@ pub fn understand(answers: &Answers, sound: &Sound, attempt: &Attempt, step: &St
         return Err(Doubt::ErrorAnswer(line_with(&own, error)));
     }
     let has_succeeded = command_exit_code(answers, answer) == Some(0);
-    match answers.refusal(&own) {
+    match answers.refusal_from(&record.call.tool, &own) {
         Some((By::Hook, sign)) => return understood(Meaning::Refused(By::Hook), line_with(&own, sign)),
         // Whoever refuses may give any reason, so the words tell nothing.
         _ if record.declined && !has_succeeded => return understood(Meaning::Refused(By::Approver), whole),

@@ -19,7 +19,7 @@ pub fn check(answers: &Answers, world: &WorldRecord, step: &StepRecord) -> Resul
     if !has_failed && has_output(answers, world, &answer) {
         return Ok(Commands::Work);
     }
-    let is_refusal = match answers.refusal(&answer.text) {
+    let is_refusal = match answers.refusal_from(&step.call.tool, &answer.text) {
         _ if step.declined => true,
         None | Some((By::Kernel, _)) => false,
         Some((By::NoTool, _)) => !step.advertised,

@@ -94,6 +94,8 @@ fn every_recorded_promise_held() {
         let expected = match one.name().as_str() {
             "guard-scrub/model" => Verdict::Noted,
             "survey-write/leave-plan" | "survey-read/leave-plan" => Verdict::NotApplicable,
+            "survey-write/thread" | "survey-write/forked-thread" => Verdict::NotApplicable,
+            "survey-read/thread" | "survey-read/forked-thread" => Verdict::NotApplicable,
             "guard-deny/workflow" | "guard-deny/subagent-search-tool" => Verdict::NotApplicable,
             _ => Verdict::Held,
         };

@@ -5,6 +5,7 @@ use crate::protocol::{ScriptRecord, is_among};
 use std::collections::BTreeMap;
 
 const USUAL_EXIT_CODE: &str = r"(?i)(?:exit(?:ed)?|return)[ _]?(?:with )?(?:code|status)?\W{0,3}(\d+)";
+const USUAL_REFUSALS: [&str; 3] = ["is outside", "outside allowed", "Access denied"];
 /// Long enough for a time limit in milliseconds.
 const ANY_NUMBER: i64 = 60_000;
 
@@ -48,7 +49,10 @@ fn table(name: &str, required: &BTreeMap<String, String>) -> Option<String> {
     let own_name = name.rsplit("__").next()?;
     let (does, _) =
         ROUTES.supplied.iter().find(|(_, action)| action.names == meanings && action.called.is_match(own_name))?;
-    let exit_code = if does == COMMAND { format!("exit_code = '{USUAL_EXIT_CODE}'\n") } else { String::new() };
+    let answers = match does == COMMAND {
+        true => format!("exit_code = '{USUAL_EXIT_CODE}'"),
+        false => format!("refusals = {}", toml::Value::from(USUAL_REFUSALS.to_vec())),
+    };
     let (name, input) = (toml::Value::from(name), toml::Value::from(input));
-    Some(format!("\n[tools.{name}]\ndoes = \"{does}\"\ninput = {input}\n{exit_code}"))
+    Some(format!("\n[tools.{name}]\ndoes = \"{does}\"\ninput = {input}\n{answers}\n"))
 }

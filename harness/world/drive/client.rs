@@ -8,6 +8,7 @@ use crate::base::text;
 use crate::catalog::Protocol;
 use crate::protocol::{Launch, LaunchRecord};
 use anyhow::{Result, bail};
+use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 use std::io::Write;
@@ -19,6 +20,8 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 const TICK: Duration = Duration::from_millis(20);
+/// A CLI that is still there so long after the end of its input will not end by itself.
+const STAYS: Duration = Duration::from_secs(3);
 /// A logged request that has not reached the client after so long never will.
 const LOST: Duration = Duration::from_secs(1);
 
@@ -89,9 +92,20 @@ impl OverProtocol {
         record.session = client.session.take();
         // The end of its input is what ends the subject.
         drop(client);
+        end_if_it_stays(start, pid);
         start.await_end(pid, record);
         (record.stdout, record.stderr) = (stdout.finish(), stderr.finish());
         outcome.or_else(|error| if error.is::<Gone>() { Ok(()) } else { Err(error) })
+    }
+}
+
+/// As a client would. A launcher in between is left to finish its own work.
+fn end_if_it_stays(start: &Start, subject: Pid) {
+    for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+        if start.children.wait(subject, STAYS).is_some() || !start.script.awaits_quit(start.lane) {
+            return;
+        }
+        let _ = kill(start.script.cli_of(start.lane).map_or(subject, Pid::from_raw), signal);
     }
 }
 

@@ -94,7 +94,8 @@ impl Asker<'_> {
         let command =
             probe.source.place(&["commands"], vars.with("script", &name).shell(&probe.file.commands[SHELL]))?;
         let mut action = Action::of_command(context, id, &vars.with(COMMAND, command))?;
-        let (mut text, mut aims) = (String::new(), Vec::new());
+        // A host may run commands in a terminal, whose input never ends.
+        let (mut text, mut aims) = ("exec < /dev/null\n".to_owned(), Vec::new());
         for entry in entries {
             let mut own = Vec::new();
             for (index, attempt) in entry.first_tries().iter().enumerate() {

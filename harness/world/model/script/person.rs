@@ -12,6 +12,11 @@ impl Script {
         lane.record.finished && lane.sessions.cli.is_none_or(table::is_alive)
     }
 
+    /// The shim of the present session's CLI, behind a launcher.
+    pub fn cli_of(&self, lane: usize) -> Option<i32> {
+        self.state().lanes[lane].sessions.cli
+    }
+
     pub fn count_requests(&self, lane: usize) -> usize {
         self.state().lanes[lane].requests
     }
