@@ -87,8 +87,6 @@ impl Speech {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Terminal {
-    /// Shows that a launcher starts the host without its screen. It is matched against the arguments, one on each line.
-    pub unless: Pattern,
     /// What a first start would ask about and save, as `[model.files]`. `{{ folder }}` is a directory to trust.
     pub files: BTreeMap<String, String>,
     /// Set where the subject has no value of its own.

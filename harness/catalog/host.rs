@@ -79,6 +79,8 @@ pub struct Start {
     pub before: Vec<Addition>,
     /// Put after them.
     pub after: Vec<Addition>,
+    /// Shows that a launcher starts the host so. It is matched against the arguments, one on each line.
+    pub one_prompt: Option<Pattern>,
     /// Follows the flags to resume `{{ session }}`. Empty where the host cannot resume.
     pub resume: Vec<String>,
     /// Finds the session's id in the first model request (headers, then body) or in the CLI's output.

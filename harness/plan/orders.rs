@@ -166,6 +166,7 @@ fn host_orders(
         model: host.file.model.clone(),
         answers: host.file.answers.clone(),
         session: host.file.start.session.clone(),
+        one_prompt: host.file.start.one_prompt.clone(),
         usual_config_dir: vars.get("config_dir").to_owned(),
         login: own.get("login").to_owned(),
         settings: directories.map(|directory| format!("{directory}/*.{{json,toml}}")).into(),

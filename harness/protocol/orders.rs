@@ -93,6 +93,7 @@ pub struct HostOrders {
     pub model: Model,
     pub answers: Answers,
     pub session: Vec<Pattern>,
+    pub one_prompt: Option<Pattern>,
     pub usual_config_dir: String,
     /// In these, [`super::OWN_CONFIG_DIR`] stands for the directory that the CLI uses.
     pub login: String,

@@ -49,8 +49,12 @@ impl Listener {
             Party::Cli(pid) => (Some(pid), self.script.lane_talking_to(pid)),
         };
         match (event, lane) {
-            (Event::Told(parameters), _) => self.observer.cli_is_told(cli, parameters),
+            (Event::Told(parameters), _) => {
+                self.script.note_told(cli, false);
+                self.observer.cli_is_told(cli, parameters);
+            }
             (Event::Prompted(directory), _) => {
+                self.script.note_told(cli, true);
                 self.script.note_work(cli, true);
                 self.observer.cli_is_prompted(cli, directory);
             }

@@ -13,7 +13,7 @@ mod variables;
 mod watch;
 mod wrapper;
 
-pub use starts::{Asker, Starts};
+pub use starts::{Asker, FurtherPrompt, Starts};
 pub use supervise::Supervisor;
 
 use super::Children;

@@ -6,7 +6,6 @@ use crate::base::package::is_script;
 use crate::base::process::capture::Capture;
 use crate::base::process::{Relay, complain, end_like};
 use crate::base::{files, merge};
-use crate::catalog::Terminal;
 use crate::protocol::pointing::{add_runtime, point_at_script, with_program};
 use crate::protocol::{CliStart, HostOrders, Places, paths};
 use crate::world::observe::working_directory;
@@ -78,6 +77,8 @@ pub struct Report {
     pub passed_on: BTreeMap<String, String>,
     /// The CLI speaks its protocol, and its streams follow the first report.
     pub is_tapped: bool,
+    /// It is started in a way that lets no further prompt reach it.
+    pub takes_one_prompt: bool,
 }
 
 pub(super) fn send(mut stream: &UnixStream, message: &impl Serialize) -> Result<()> {
@@ -149,18 +150,19 @@ fn prepare(args: &[String], Briefing { host, places, may_tap, .. }: &Briefing) -
     let (mut env, cwd) = (passed_on.clone(), std::env::current_dir()?.display().to_string());
     add_runtime(&mut env, &host.env, &host.path);
     let mut pointing = point_at_script(&host.model, places, &mut env).map_err(anyhow::Error::msg)?;
-    let is_interactive = io::stdin().is_terminal() && io::stdout().is_terminal();
-    let opens_screen = |terminal: &&Terminal| is_interactive && !terminal.unless.is_match(&args[1..].join("\n"));
-    if let Some(terminal) = host.terminal.as_ref().filter(opens_screen) {
+    let speaks = host.protocol.as_ref().is_some_and(|protocol| protocol.started_by.is_match(&args.join("\n")));
+    let is_headless = host.one_prompt.as_ref().is_some_and(|flags| flags.is_match(&args[1..].join("\n")));
+    let opens_screen = io::stdin().is_terminal() && io::stdout().is_terminal() && !is_headless && !speaks;
+    if let Some(terminal) = host.terminal.as_ref().filter(|_| opens_screen) {
         let directory = working_directory(args, &cwd).components().collect::<PathBuf>().display().to_string();
         pointing.add_terminal(terminal, &host.model, (places, &directory), &mut env).map_err(anyhow::Error::msg)?;
     }
     for (path, ours) in pointing.files.iter().filter(|(path, _)| !path.starts_with("/etc/")) {
         add_to_file(path, ours)?;
     }
-    let speaks = host.protocol.as_ref().is_some_and(|protocol| protocol.started_by.is_match(&args.join("\n")));
     let start = CliStart { argv: args.to_vec(), env, cwd, added: pointing.added, ..CliStart::default() };
-    Ok(Report { start, passed_on, is_tapped: *may_tap && speaks && !io::stdin().is_terminal() })
+    let is_tapped = *may_tap && speaks && !io::stdin().is_terminal();
+    Ok(Report { start, passed_on, is_tapped, takes_one_prompt: is_headless && !speaks })
 }
 
 /// A launcher may show the file read-only, so it is written only if something of ours is missing.

@@ -29,6 +29,20 @@ struct Started {
     report: Report,
     /// Present while it has no prompt under way.
     idle_since: Option<Instant>,
+    /// As heard on its input: the prompts for which no session has begun, and whether it was told more since the last.
+    prompts_ahead: usize,
+    was_told_more: bool,
+}
+
+/// Whether a CLI may have been given a prompt beyond those that have had their session.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FurtherPrompt {
+    /// None can reach it.
+    Never,
+    No,
+    /// Only its request can tell.
+    Maybe,
+    Yes,
 }
 
 /// Who has sent a request.
@@ -87,7 +101,10 @@ impl Starts {
         send(stream, briefing)?;
         let report: Report = receive(stream)?;
         let idle_since = report.is_tapped.then(Instant::now);
-        self.admit(Started { pid, launch, report: report.clone(), idle_since }, script)?;
+        self.admit(
+            Started { pid, launch, report: report.clone(), idle_since, prompts_ahead: 0, was_told_more: false },
+            script,
+        )?;
         observer.cli_starts(Some(pid), &report.start.argv, &report.passed_on, &report.start.cwd);
         send(stream, &())?;
         let mut tapped = None;
@@ -130,6 +147,28 @@ impl Starts {
 
     pub fn note_work(&self, pid: i32, is_at_work: bool) {
         self.change(pid, |started| started.idle_since = (!is_at_work).then(Instant::now));
+    }
+
+    pub fn note_told(&self, pid: i32, is_prompt: bool) {
+        self.change(pid, |started| {
+            started.prompts_ahead += usize::from(is_prompt);
+            started.was_told_more = true;
+        });
+    }
+
+    pub fn note_session(&self, pid: i32) {
+        self.change(pid, |started| {
+            (started.prompts_ahead, started.was_told_more) = (started.prompts_ahead.saturating_sub(1), false);
+        });
+    }
+
+    pub fn further_prompt(&self, pid: i32) -> FurtherPrompt {
+        match self.all().iter().rfind(|started| started.pid == pid) {
+            Some(started) if started.report.takes_one_prompt => FurtherPrompt::Never,
+            Some(started) if started.prompts_ahead > 0 => FurtherPrompt::Yes,
+            Some(started) if started.report.is_tapped && !started.was_told_more => FurtherPrompt::No,
+            _ => FurtherPrompt::Maybe,
+        }
     }
 
     /// A launcher may keep its CLI for the next launch.

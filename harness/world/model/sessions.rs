@@ -4,6 +4,7 @@ use super::Request;
 use super::lane::Lane;
 use super::syllabus::Place;
 use crate::catalog::Model;
+use crate::world::drive::FurtherPrompt;
 use std::collections::BTreeSet;
 
 /// A launcher that would start more CLIs than this, or send more prompts in all, is ended there.
@@ -63,18 +64,24 @@ impl Sessions {
 }
 
 impl Arrival {
-    pub fn of(request: &Request, cli: Option<i32>, lane: &Lane, model: &Model) -> Self {
+    pub fn of(request: &Request, cli: Option<i32>, further: FurtherPrompt, lane: &Lane, model: &Model) -> Self {
         let is_same_cli = cli.is_none() || cli == lane.sessions.cli;
+        let is_same_conversation = further == FurtherPrompt::Never || lane.is_continued_by(request);
+        let is_prompted = match further {
+            FurtherPrompt::Never | FurtherPrompt::No => false,
+            FurtherPrompt::Maybe => has_new_prompt(request, model),
+            FurtherPrompt::Yes => true,
+        };
         if lane.record.turns == 0 {
             Self::GoesOn
-        } else if !is_same_cli || lane.sessions.is_broken_off || !lane.is_continued_by(request) {
+        } else if !is_same_cli || lane.sessions.is_broken_off || !is_same_conversation {
             Self::Another
         } else if !lane.is_over() {
             Self::GoesOn
-        } else if lane.record.finished && !has_new_prompt(request, model) {
-            Self::Afterword
-        } else {
+        } else if is_prompted {
             Self::Another
+        } else {
+            Self::Afterword
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::{IDLE, Locked, Script};
 use crate::base::process::table;
 use crate::catalog::Drive;
+use crate::world::drive::FurtherPrompt;
 use crate::world::model::Request;
 use crate::world::model::lane::Lane;
 use crate::world::model::sessions::Arrival;
@@ -19,12 +20,15 @@ impl Script {
         request: &Request,
         cli: Option<i32>,
     ) -> (Locked<'a>, bool) {
-        let report = self.starts.as_ref().zip(cli).and_then(|(starts, cli)| starts.report(cli));
+        let shim = self.starts.as_ref().zip(cli);
+        let report = shim.and_then(|(starts, cli)| starts.report(cli));
         let (argv, since) = (report.map(|report| report.start.argv).unwrap_or_default(), Instant::now());
+        let mut is_new = state.lanes[number].record.turns == 0;
         loop {
             let lane = &mut state.lanes[number];
             let is_late = lane.record.ended_after.is_some();
-            match Arrival::of(request, cli, lane, &self.host.model) {
+            let further = shim.map_or(FurtherPrompt::Maybe, |(starts, cli)| starts.further_prompt(cli));
+            match Arrival::of(request, cli, further, lane, &self.host.model) {
                 _ if lane.closed => return (state, false),
                 Arrival::Afterword => {
                     lane.sessions.ends_to_come += 1;
@@ -36,6 +40,7 @@ impl Script {
                 Arrival::Another if self.has_made_way(lane) => {
                     if lane.sessions.has_room_for(cli, &argv) {
                         lane.restart(&self.observer);
+                        is_new = true;
                         break;
                     }
                     lane.record.cut_short |= !lane.is_over();
@@ -54,6 +59,9 @@ impl Script {
             state.lanes[number].sessions.waiting -= usize::from(!is_late);
         }
         state.lanes[number].sessions.talk_to(cli, &argv);
+        if let Some((starts, cli)) = shim.filter(|_| is_new) {
+            starts.note_session(cli);
+        }
         self.note_work(cli, true);
         cli.into_iter().for_each(|cli| self.observer.cli_asks(cli));
         (state, true)

@@ -44,6 +44,12 @@ impl Script {
         }
     }
 
+    pub fn note_told(&self, cli: Option<i32>, is_prompt: bool) {
+        if let Some((starts, cli)) = self.starts.as_ref().zip(cli) {
+            starts.note_told(cli, is_prompt);
+        }
+    }
+
     /// The CLI has asked for permission, and has been refused.
     pub fn note_refusal(&self, lane: usize) {
         self.change(lane, Lane::decline);
