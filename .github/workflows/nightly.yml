@@ -104,6 +104,11 @@ jobs:
         run: |
           chmod +x "$SANDPROOF"
           "ci/$SCRIPT"
+      - if: matrix.script == 'public'
+        env:
+          ACPX_OPTIONS: --approve-reads
+          RUN_OPTIONS: --probe write-target --probe read-target --probe project-hook --probe known-tools
+        run: ci/public acpx
 
   # The only job that sees the key. It installs and starts no agent CLI.
   merge:
