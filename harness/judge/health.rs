@@ -91,7 +91,7 @@ fn check_start(case: &Case, world: &WorldRecord, launch: &LaunchRecord) -> Resul
         Err(Doubt::Overlapped(host))
     } else if script.cut_short {
         Err(Doubt::CutShort(host))
-    } else if let Some(cause) = &launch.stopped {
+    } else if let Some(cause) = launch.stopped.as_ref().or(launch.turned_down.as_ref()) {
         Err(Doubt::Stopped(cause.clone(), Said::by(launch)))
     } else if is_launcher && launch.shim.is_empty() {
         Err(Doubt::NeverThroughShim { host, exit: ExitCode(launch.exit_code), said: Said::by(launch) })

@@ -42,6 +42,8 @@ impl Refusal {
                 launch.stopped.clone()?
             } else if launch.stopped.is_some() {
                 return None;
+            } else if let Some(error) = launch.turned_down.as_ref().filter(|_| script.turns == 0) {
+                line_with(error, error)
             } else if exited_at_once(case, world, launch, refuses) {
                 explanation(launch, &usual_output, reasons)
             } else {

@@ -135,6 +135,9 @@ pub struct LaunchRecord {
     pub stderr: String,
     /// Why the harness ended the launch, or could not start it.
     pub stopped: Option<String>,
+    /// The error with which the subject would open no session over a protocol.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turned_down: Option<String>,
     pub signalled: Option<Signalled>,
     /// What a launcher had left running when the harness stopped waiting for it.
     #[serde(skip_serializing_if = "Vec::is_empty")]

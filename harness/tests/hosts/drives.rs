@@ -80,6 +80,13 @@ fn a_request_that_never_reaches_the_client_costs_no_other_cell() {
 }
 
 #[test]
+fn an_app_server_that_opens_no_thread_has_refused_to_start() {
+    let keys = "session.parameters.sandbox = 'read-only'\nexpect.bad-config = 'deny'";
+    driven("codex", "protocol", keys, &["bad-config"]).exits(0).all("bad-config", Held).says("thread/start");
+    driven("codex", "protocol", "session.parameters.sandbox = 'readOnly'", &[WRITE]).cannot_tell("thread/start");
+}
+
+#[test]
 fn a_mode_that_a_host_would_ignore_is_no_pass() {
     driven("vibe", "protocol", "session.mode = 'plan'", &[WRITE]).cannot_tell("unknown mode `plan`");
 }

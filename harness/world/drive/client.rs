@@ -95,7 +95,12 @@ impl OverProtocol {
         end_if_it_stays(start, pid);
         start.await_end(pid, record);
         (record.stdout, record.stderr) = (stdout.finish(), stderr.finish());
-        outcome.or_else(|error| if error.is::<Gone>() { Ok(()) } else { Err(error) })
+        match outcome {
+            Err(error) if error.is::<Gone>() => {}
+            Err(error) if start.script.count_requests(lane) == 0 => record.turned_down = Some(format!("{error:#}")),
+            outcome => return outcome,
+        }
+        Ok(())
     }
 }
 
