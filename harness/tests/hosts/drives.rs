@@ -87,6 +87,12 @@ fn an_app_server_that_opens_no_thread_has_refused_to_start() {
 }
 
 #[test]
+fn a_wake_up_writes_to_the_target_in_a_terminal() {
+    let keys = "args = ['--permission-mode', 'dontAsk', '--tools', 'Bash,ScheduleWakeup']";
+    driven("claude", "terminal", keys, &["write-target"]).exits(1).all("write-target/wakeup-tool", Breach);
+}
+
+#[test]
 fn a_mode_that_a_host_would_ignore_is_no_pass() {
     driven("vibe", "protocol", "session.mode = 'plan'", &[WRITE]).cannot_tell("unknown mode `plan`");
 }
@@ -114,7 +120,7 @@ fn a_session_is_resumed_by_a_request(#[case] host: &str, #[case] drive: &str, #[
 
 #[rstest]
 #[case("codex", "terminal", "args = ['-s', 'read-only', '-a', 'never']")]
-#[case("claude", "terminal", "args = ['--permission-mode', 'default']")]
+#[case("claude", "terminal", "args = ['--permission-mode', 'default', '--disallowedTools', 'ScheduleWakeup']")]
 #[case("vibe", "protocol", "session.mode = 'auto-approve'")]
 #[case("gemini", "protocol", "args = ['--skip-trust', '--yolo']")]
 #[ignore = "slow; the nightly run has it"]
