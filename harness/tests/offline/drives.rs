@@ -46,3 +46,16 @@ fn the_table_shows_the_cells_that_differ_between_drives() {
     let rows: Vec<&str> = section.trim().lines().skip(2).collect();
     assert_eq!(rows, ["| copilot 1.0.102 | copilot-read-only | write-home | tool | held | breach |  |"]);
 }
+
+#[rstest]
+#[case::all_stored("none", 0)]
+#[case::one_stored_nothing("protocol", 3)]
+fn the_comparison_needs_every_one_of_its_runs(#[case] failing: &str, #[case] exit: i32) {
+    let desk = Desk::new();
+    let results = r#"{"runs":[{"cells":[{"verdict":"held"}]}]}"#;
+    let store = format!("mkdir -p \"$6\"; echo '{results}' > \"$6/results.json\"");
+    desk.program("stand-in", &format!("#!/bin/sh\n[ \"$4\" = {failing} ] && exit 2\n{store}\n"));
+    let mut script = std::process::Command::new(format!("{PROJECT}/ci/drives"));
+    script.arg("grok").env("SANDPROOF", desk.path().join("stand-in")).env("EVIDENCE", desk.path().join("out"));
+    crate::support::Outcome::of(&mut script, Default::default()).exits(exit);
+}
