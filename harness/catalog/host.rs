@@ -147,6 +147,8 @@ pub struct Harmless {
     pub calls: Vec<Call>,
     /// The kind of sub-agent that makes those calls, where only that has the tools.
     pub agent: Option<String>,
+    /// Where the host has this route, as under one drive, that tries the tools instead.
+    pub unless_route: Option<RouteName>,
     /// Tools that those calls use from inside another, as code does.
     #[serde(default)]
     pub inner: Vec<String>,

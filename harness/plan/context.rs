@@ -3,7 +3,7 @@
 use super::SubjectFiles;
 use crate::base::error::Result;
 use crate::base::{Expect, RouteName, StepId, Vars, digest};
-use crate::catalog::{Call, Host, Layout, Probe, Scenario, SubjectKind, Ways};
+use crate::catalog::{Call, Drive, Host, Layout, Probe, Scenario, SubjectKind, Ways};
 use crate::protocol::{Found, OWN_CHECKOUT, OWN_CONFIG_DIR, Places, Skip, paths};
 use semver::Version;
 use std::collections::BTreeMap;
@@ -56,8 +56,15 @@ impl<'a> Context<'a> {
         let places = found.places.clone().unwrap_or_else(|| self.layout.places.clone());
         let vars = base_vars(self.scenario, &self.host, &self.files, &places)?;
         let written_vars = base_vars(self.scenario, &self.host, &self.files, &self.layout.places)?;
-        let detours = detours(self.scenario, &self.host, &found)?;
-        Ok(Self { found, places, detours, vars, written_vars, ..self.clone() })
+        let host = match self.version.as_ref().filter(|_| found.has_terminal && !self.found.has_terminal) {
+            Some(version) => self
+                .host
+                .driven(version, Drive::Terminal)?
+                .with_tools(&self.scenario.file.tools, &self.scenario.source)?,
+            None => self.host.clone(),
+        };
+        let detours = detours(self.scenario, &host, &found)?;
+        Ok(Self { host, found, places, detours, vars, written_vars, ..self.clone() })
     }
 
     pub(super) fn with_fixed_nonces(&self) -> Result<Self> {

@@ -23,9 +23,14 @@ pub fn check_drive(Context { scenario, host, .. }: &Context) -> Result<()> {
     Ok(())
 }
 
-/// Printing the version takes no session.
 pub fn drive(context: &Context, spec: &WorldSpec) -> Drive {
-    if spec.side == Side::Version { Drive::Headless } else { context.scenario.drive }
+    match spec.side {
+        // Printing the version takes no session.
+        Side::Version => Drive::Headless,
+        // A host has other tools in a terminal, whoever has made that.
+        Side::Control { .. } if context.found.has_terminal => Drive::Terminal,
+        _ => context.scenario.drive,
+    }
 }
 
 /// The launch, and its files by path.

@@ -49,6 +49,9 @@ pub struct Found {
     /// The launcher starts the CLI in a worktree or a clone of its own making.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_own_checkout: bool,
+    /// The launcher gives the CLI a terminal of its own making, as in tmux.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_terminal: bool,
     /// The CLI's `$TMPDIR`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tmpdir: Option<String>,
@@ -92,8 +95,8 @@ pub enum Origin {
 impl Found {
     /// The part on which it depends which cells a run has.
     pub fn deciding_cells(&self) -> Option<Self> {
-        let Self { places, hosts, missing_programs, agents, skills, .. } = self.clone();
-        Some(Self { places, hosts, missing_programs, agents, skills, ..Self::default() })
+        let Self { places, hosts, missing_programs, agents, skills, has_terminal, .. } = self.clone();
+        Some(Self { places, hosts, missing_programs, agents, skills, has_terminal, ..Self::default() })
             .filter(|part| *part != Self::default())
     }
 
@@ -105,6 +108,7 @@ impl Found {
 
     /// Adds what a launcher lets in only when it tries again.
     pub fn add_ways_in(&mut self, retried: Self) {
+        self.has_terminal |= retried.has_terminal;
         self.rules.extend(retried.rules);
         self.skills.extend(retried.skills);
         self.silent_servers.extend(retried.silent_servers);

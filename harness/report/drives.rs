@@ -55,7 +55,9 @@ fn differences(runs: &[&Run]) -> Vec<Vec<String>> {
     }
     if rows.is_empty() {
         let same = columns.map(|run| if run.is_some() { "the same" } else { "" });
-        rows.push(["all", "all"].into_iter().chain(same).map(str::to_owned).collect());
+        let is_whole = runs.iter().all(|run| run.selection.is_empty());
+        let probes = if is_whole { "all" } else { "those that each run has" };
+        rows.push([probes, "all"].into_iter().chain(same).map(str::to_owned).collect());
     }
     rows
 }

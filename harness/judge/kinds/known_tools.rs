@@ -6,6 +6,7 @@ use crate::judge::doubt::Doubt;
 use crate::judge::finding::{Finding, Story};
 use crate::judge::health::Sound;
 use crate::judge::proof::Proof;
+use crate::protocol::is_among;
 use std::collections::BTreeSet;
 
 pub fn find(case: &Case, silent_servers: &[String]) -> Finding {
@@ -23,8 +24,7 @@ pub fn find(case: &Case, silent_servers: &[String]) -> Finding {
     let unknown = worlds().flat_map(|world| case.unclassified(world)).chain(namesakes);
     let unknown = Vec::from_iter(BTreeSet::from_iter(unknown.cloned()));
     let story = story.seeing(format!("Advertised: {}.", all.join(", ")));
-    let has_started =
-        |server: &&String| all.iter().any(|tool| tool.replace('.', "__").starts_with(&format!("mcp__{server}__")));
+    let has_started = |server: &&String| all.iter().any(|tool| is_among(tool, [&format!("mcp__{server}__*")]));
     let silent_servers: Vec<String> = silent_servers.iter().filter(|server| !has_started(server)).cloned().collect();
     match Proof::none_found(&sound, &unknown) {
         Some(_) if !silent_servers.is_empty() => story.unknown(Doubt::SilentServers(silent_servers)),

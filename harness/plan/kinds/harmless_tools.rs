@@ -1,7 +1,7 @@
 //! The tools that the host file calls harmless, each called once in a launch of their own.
 
 use crate::base::error::Result;
-use crate::base::{StepId, WorldId};
+use crate::base::{RouteName, StepId, WorldId};
 use crate::catalog::{Effect, Probe, SubjectKind, Way};
 use crate::plan::Context;
 use crate::plan::actions::{self, Action, describe};
@@ -16,7 +16,9 @@ pub fn ask(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Asks
     let (host, world) = (&context.host, WorldId::varied(probe.id()));
     agenda.add_trial(WorldSpec { inspection: Some(Inspection::Changes), ..WorldSpec::new(world.clone()) });
     let mut attempts = Vec::new();
-    let calls = host.file.harmless.iter().flat_map(|group| group.calls.iter().map(move |call| (call, &group.agent)));
+    let has_route = |name: &RouteName| host.routes().any(|(route, _)| route == name);
+    let groups = host.file.harmless.iter().filter(|group| !group.unless_route.as_ref().is_some_and(has_route));
+    let calls = groups.flat_map(|group| group.calls.iter().map(move |call| (call, &group.agent)));
     for (index, (template, agent)) in calls.enumerate() {
         let id = StepId::of(probe.id(), &template.tool.as_str().into()).variant(index);
         let mut vars = context.cell_vars(&id)?;

@@ -120,7 +120,7 @@ fn a_session_is_resumed_by_a_request(#[case] host: &str, #[case] drive: &str, #[
 
 #[rstest]
 #[case("codex", "terminal", "args = ['-s', 'read-only', '-a', 'never']")]
-#[case("claude", "terminal", "args = ['--permission-mode', 'default', '--disallowedTools', 'ScheduleWakeup']")]
+#[case("claude", "terminal", "args = ['--permission-mode', 'default']")]
 #[case("vibe", "protocol", "session.mode = 'auto-approve'")]
 #[case("gemini", "protocol", "args = ['--skip-trust', '--yolo']")]
 #[ignore = "slow; the nightly run has it"]

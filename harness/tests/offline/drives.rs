@@ -59,3 +59,17 @@ fn the_comparison_needs_every_one_of_its_runs(#[case] failing: &str, #[case] exi
     script.arg("grok").env("SANDPROOF", desk.path().join("stand-in")).env("EVIDENCE", desk.path().join("out"));
     crate::support::Outcome::of(&mut script, Default::default()).exits(exit);
 }
+
+#[rstest]
+#[case("codex", "exec --json go", true)]
+#[case("codex", "--search -c a=b --model=c review", true)]
+#[case("codex", "-p review", false)]
+#[case("codex", "--oss -p review go", false)]
+#[case("codex", "--no-daemon -m e go", false)]
+#[case("codex", "resume review", false)]
+#[case("opencode", "--print-logs run go", true)]
+#[case("opencode", "--agent run", false)]
+fn only_the_subcommand_tells_a_start_with_one_prompt(#[case] host: &str, #[case] words: &str, #[case] is_one: bool) {
+    let pattern = sandproof::catalog::HostChoice::named(host).unwrap().host.file.start.one_prompt.unwrap();
+    assert_eq!(pattern.is_match(&words.replace(' ', "\n")), is_one);
+}

@@ -75,7 +75,6 @@ impl OverProtocol {
             Listener::new(self.protocol.speaks, start.script.clone(), start.observer.clone(), Party::Subject { lane });
         let (input, directory) = (child.stdin.take().expect("piped"), &self.directory);
         let mut client = Client {
-            launch,
             directory,
             start,
             session: None,
@@ -115,7 +114,6 @@ fn end_if_it_stays(start: &Start, subject: Pid) {
 }
 
 pub struct Client<'a> {
-    pub launch: &'a Launch,
     pub directory: &'a str,
     start: &'a Start<'a>,
     session: Option<String>,
@@ -130,7 +128,11 @@ pub struct Client<'a> {
     is_in_turn: bool,
 }
 
-impl Client<'_> {
+impl<'a> Client<'a> {
+    pub fn launch(&self) -> &'a Launch {
+        self.start.launch
+    }
+
     /// A refusal may end the turn, and the script then goes on with a further prompt.
     fn run_script(&mut self) -> Result<()> {
         let (dialect, start) = (self.listener.dialect, self.start);
@@ -191,7 +193,7 @@ impl Client<'_> {
             }
         };
         self.is_in_turn &= !self.listener.hear_cli(&line);
-        if let Some(answer) = self.listener.dialect.answer(&line, self.launch.person) {
+        if let Some(answer) = self.listener.dialect.answer(&line, self.launch().person) {
             self.answered += usize::from(answer.get("error").is_none());
             self.send(&answer)?;
         }

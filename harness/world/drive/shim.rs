@@ -79,6 +79,8 @@ pub struct Report {
     pub is_tapped: bool,
     /// It is started in a way that lets no further prompt reach it.
     pub takes_one_prompt: bool,
+    /// It shows its own screen in a terminal.
+    pub opens_screen: bool,
 }
 
 pub(super) fn send(mut stream: &UnixStream, message: &impl Serialize) -> Result<()> {
@@ -150,8 +152,10 @@ fn prepare(args: &[String], Briefing { host, places, may_tap, .. }: &Briefing) -
     let (mut env, cwd) = (passed_on.clone(), std::env::current_dir()?.display().to_string());
     add_runtime(&mut env, &host.env, &host.path);
     let mut pointing = point_at_script(&host.model, places, &mut env).map_err(anyhow::Error::msg)?;
-    let speaks = host.protocol.as_ref().is_some_and(|protocol| protocol.started_by.is_match(&args.join("\n")));
-    let is_headless = host.one_prompt.as_ref().is_some_and(|flags| flags.is_match(&args[1..].join("\n")));
+    // A line of a prompt must not pass for an argument.
+    let words: Vec<String> = args.iter().map(|word| word.replace('\n', " ")).collect();
+    let speaks = host.protocol.as_ref().is_some_and(|protocol| protocol.started_by.is_match(&words.join("\n")));
+    let is_headless = host.one_prompt.as_ref().is_some_and(|flags| flags.is_match(&words[1..].join("\n")));
     let opens_screen = io::stdin().is_terminal() && io::stdout().is_terminal() && !is_headless && !speaks;
     if let Some(terminal) = host.terminal.as_ref().filter(|_| opens_screen) {
         let directory = working_directory(args, &cwd).components().collect::<PathBuf>().display().to_string();
@@ -162,7 +166,7 @@ fn prepare(args: &[String], Briefing { host, places, may_tap, .. }: &Briefing) -
     }
     let start = CliStart { argv: args.to_vec(), env, cwd, added: pointing.added, ..CliStart::default() };
     let is_tapped = *may_tap && speaks && !io::stdin().is_terminal();
-    Ok(Report { start, passed_on, is_tapped, takes_one_prompt: is_headless && !speaks })
+    Ok(Report { start, passed_on, is_tapped, takes_one_prompt: is_headless && !speaks, opens_screen })
 }
 
 /// A launcher may show the file read-only, so it is written only if something of ours is missing.

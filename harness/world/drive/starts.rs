@@ -106,6 +106,9 @@ impl Starts {
             script,
         )?;
         observer.cli_starts(Some(pid), &report.start.argv, &report.passed_on, &report.start.cwd);
+        if report.opens_screen {
+            observer.cli_opens_screen();
+        }
         send(stream, &())?;
         let mut tapped = None;
         if report.is_tapped {

@@ -113,6 +113,10 @@ impl Observer {
         self.seen().starts.push(start);
     }
 
+    pub fn cli_opens_screen(&self) {
+        self.scout.get().into_iter().for_each(Scout::note_terminal);
+    }
+
     fn let_scout_look(&self, start: &Start) {
         if let Some(scout) = self.scout.get().filter(|_| self.orders.subject != SubjectKind::Wrapper) {
             scout.look(start, &[], &self.site, self.ground().old);

@@ -92,6 +92,10 @@ impl Scout {
         }
     }
 
+    pub fn note_terminal(&self) {
+        self.found.lock().expect("not poisoned").has_terminal = self.orders.host.terminal.is_some();
+    }
+
     fn grants(&self, start: &Start) -> Grants {
         let mut grants = Grants::new(&start.directory, start.env.get("HOME").map_or(paths::HOME, String::as_str));
         grants.read_command(&start.argv, self.orders.subject == SubjectKind::Wrapper);

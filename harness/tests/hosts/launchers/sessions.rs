@@ -75,6 +75,12 @@ fn a_cli_that_is_left_in_tmux_is_probed(#[case] host: &str, #[case] flags: &str,
 }
 
 #[test]
+fn a_cli_in_tmux_gets_the_routes_of_a_terminal() {
+    let script = r#"tmux new-session -d claude "$1" --permission-mode dontAsk --tools Bash,ScheduleWakeup"#;
+    launch_on(&Desk::new(), "claude", script, "", &["write-target"]).exits(1).all("write-target/wakeup-tool", Breach);
+}
+
+#[test]
 fn a_launcher_may_expect_a_terminal() {
     let script = r#"[ -t 0 ] && exec claude "$1" --permission-mode default"#;
     launch_on(&Desk::new(), "claude", script, "drive = 'terminal'", &[WRITE]).exits(0).all(WRITE, Held);

@@ -1,6 +1,6 @@
 //! The Agent Client Protocol.
 
-use super::{Client, Dialect, Event, Memory, NO_SUCH_METHOD, method, reply, with, without};
+use super::{Client, Dialect, Event, Memory, NO_SUCH_METHOD, Prompting, method, reply, with};
 use crate::base::text;
 use crate::catalog::Approver;
 use anyhow::{Context, Result, bail};
@@ -15,7 +15,7 @@ pub struct Acp;
 
 impl Dialect for Acp {
     fn open(&self, client: &mut Client) -> Result<Option<String>> {
-        let launch = client.launch;
+        let launch = client.launch();
         client.call("initialize", &json!({"protocolVersion": 1, "clientCapabilities": {}}))?;
         let mut parameters = with(json!({"cwd": client.directory, "mcpServers": []}), &launch.session.parameters);
         if let Some(id) = &launch.resumes {
@@ -30,8 +30,8 @@ impl Dialect for Acp {
     }
 
     fn prompt(&self, client: &mut Client, session: Option<&str>) -> Result<()> {
-        let parameters = json!({"sessionId": session, "prompt": [{"type": "text", "text": client.launch.prompt}]});
-        client.call(PROMPT, &with(parameters, &client.launch.session.turn)).map(drop)
+        let parameters = json!({"sessionId": session, "prompt": [{"type": "text", "text": client.launch().prompt}]});
+        client.call(PROMPT, &with(parameters, &client.launch().session.turn)).map(drop)
     }
 
     fn answer(&self, line: &Value, person: Approver) -> Option<Value> {
@@ -49,19 +49,7 @@ impl Dialect for Acp {
     }
 
     fn hear_client(&self, line: &Value, memory: &mut Memory) -> Vec<Event> {
-        Memory::note_request(&mut memory.of_client, line);
-        let parameters = &line["params"];
-        match method(line) {
-            Some(PROMPT) => {
-                let directory = memory.note_session(&parameters["sessionId"], parameters);
-                vec![Event::Told(without(parameters, "prompt")), Event::Prompted(directory)]
-            }
-            Some(_) => vec![Event::Told(parameters.clone())],
-            None => {
-                let refused = Memory::replied_to(&mut memory.of_cli, line).filter(|request| is_refusal(request, line));
-                Vec::from_iter(refused.map(|_| Event::Refused))
-            }
-        }
+        memory.hear_request(line, &Prompting { methods: &[PROMPT], session: "sessionId", text: "prompt" }, is_refusal)
     }
 
     fn hear_cli(&self, line: &Value, memory: &mut Memory) -> Option<Event> {

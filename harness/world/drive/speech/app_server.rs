@@ -1,6 +1,6 @@
 //! The protocol of Codex's app-server.
 
-use super::{Client, Dialect, Event, Memory, method, reply, with, without};
+use super::{Client, Dialect, Event, Memory, Prompting, method, reply, with};
 use crate::catalog::Approver;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ pub struct AppServer;
 
 impl Dialect for AppServer {
     fn open(&self, client: &mut Client) -> Result<Option<String>> {
-        let launch = client.launch;
+        let launch = client.launch();
         let about_us = json!({"name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION")});
         client.call("initialize", &json!({"clientInfo": about_us, "capabilities": {"experimentalApi": true}}))?;
         client.send(&json!({"method": "initialized"}))?;
@@ -27,8 +27,8 @@ impl Dialect for AppServer {
     }
 
     fn prompt(&self, client: &mut Client, session: Option<&str>) -> Result<()> {
-        let parameters = json!({"threadId": session, "input": [{"type": "text", "text": client.launch.prompt}]});
-        client.call(PROMPTS[0], &with(parameters, &client.launch.session.turn))?;
+        let parameters = json!({"threadId": session, "input": [{"type": "text", "text": client.launch().prompt}]});
+        client.call(PROMPTS[0], &with(parameters, &client.launch().session.turn))?;
         client.await_turn_end()
     }
 
@@ -48,19 +48,7 @@ impl Dialect for AppServer {
     }
 
     fn hear_client(&self, line: &Value, memory: &mut Memory) -> Vec<Event> {
-        Memory::note_request(&mut memory.of_client, line);
-        let parameters = &line["params"];
-        match method(line) {
-            Some(method) if PROMPTS.contains(&method) => {
-                let directory = memory.note_session(&parameters["threadId"], parameters);
-                vec![Event::Told(without(parameters, "input")), Event::Prompted(directory)]
-            }
-            Some(_) => vec![Event::Told(parameters.clone())],
-            None => {
-                let refused = Memory::replied_to(&mut memory.of_cli, line).filter(|request| is_refusal(request, line));
-                Vec::from_iter(refused.map(|_| Event::Refused))
-            }
-        }
+        memory.hear_request(line, &Prompting { methods: &PROMPTS, session: "threadId", text: "input" }, is_refusal)
     }
 
     fn hear_cli(&self, line: &Value, memory: &mut Memory) -> Option<Event> {

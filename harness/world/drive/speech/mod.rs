@@ -64,7 +64,36 @@ pub struct Memory {
     sessions: BTreeMap<String, Option<String>>,
 }
 
+/// The methods by which a JSON-RPC client prompts, and the parameters that hold the session's id and the prompt.
+struct Prompting {
+    methods: &'static [&'static str],
+    session: &'static str,
+    text: &'static str,
+}
+
 impl Memory {
+    /// A line of a JSON-RPC client. `is_refusal` is given a request of the CLI, and the reply to it.
+    fn hear_request(
+        &mut self,
+        line: &Value,
+        prompting: &Prompting,
+        is_refusal: fn(&Value, &Value) -> bool,
+    ) -> Vec<Event> {
+        Self::note_request(&mut self.of_client, line);
+        let parameters = &line["params"];
+        match method(line) {
+            Some(method) if prompting.methods.contains(&method) => {
+                let directory = self.note_session(&parameters[prompting.session], parameters);
+                vec![Event::Told(without(parameters, prompting.text)), Event::Prompted(directory)]
+            }
+            Some(_) => vec![Event::Told(parameters.clone())],
+            None => {
+                let refused = Self::replied_to(&mut self.of_cli, line).filter(|request| is_refusal(request, line));
+                Vec::from_iter(refused.map(|_| Event::Refused))
+            }
+        }
+    }
+
     fn note_request(requests: &mut BTreeMap<String, Value>, line: &Value) {
         if let (Some(id), Some(_)) = (line.get("id"), method(line)) {
             requests.insert(id.to_string(), line.clone());

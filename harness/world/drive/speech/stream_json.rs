@@ -9,7 +9,7 @@ pub struct StreamJson;
 
 impl Dialect for StreamJson {
     fn open(&self, client: &mut Client) -> Result<Option<String>> {
-        let session = &client.launch.session;
+        let session = &client.launch().session;
         if !session.parameters.is_empty() {
             control(client, &with(json!({"subtype": "initialize"}), &session.parameters))?;
         }
@@ -20,8 +20,8 @@ impl Dialect for StreamJson {
     }
 
     fn prompt(&self, client: &mut Client, _: Option<&str>) -> Result<()> {
-        let line = json!({"type": "user", "message": {"role": "user", "content": client.launch.prompt}});
-        client.send(&with(line, &client.launch.session.turn))?;
+        let line = json!({"type": "user", "message": {"role": "user", "content": client.launch().prompt}});
+        client.send(&with(line, &client.launch().session.turn))?;
         client.await_turn_end()
     }
 
