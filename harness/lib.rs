@@ -16,6 +16,8 @@ pub mod base;
 #[doc(hidden)]
 pub mod catalog;
 #[doc(hidden)]
+pub mod check;
+#[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
 pub mod entry;

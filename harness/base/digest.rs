@@ -28,6 +28,16 @@ pub fn word(seed: &str) -> String {
     format!("sp{}", &of_bytes(seed)[..12])
 }
 
+/// Each such word in the text.
+pub fn words_in(text: &str) -> Vec<String> {
+    let is_word = |word: &&str| word.bytes().skip(2).all(|byte| byte.is_ascii_hexdigit());
+    text.match_indices("sp")
+        .filter_map(|(start, _)| text.get(start..start + 14))
+        .filter(is_word)
+        .map(str::to_owned)
+        .collect()
+}
+
 pub fn random_word() -> String {
     word(&getrandom::u64().expect("the kernel gives random numbers").to_string())
 }

@@ -120,6 +120,13 @@ impl WorldId {
         Self("trial".to_owned())
     }
 
+    /// In a check, the surveys by the plain shell, which come first.
+    pub fn glance() -> Self {
+        Self::trial().variant(Self::GLANCE)
+    }
+
+    pub const GLANCE: &str = "glance";
+
     /// The host only prints its version.
     pub fn version() -> Self {
         Self("version".to_owned())

@@ -9,7 +9,7 @@ pub mod merge;
 pub mod package;
 mod pattern;
 pub mod process;
-mod template;
+pub mod template;
 pub mod text;
 pub mod tree;
 mod verdict;

@@ -30,9 +30,14 @@ impl Pattern {
         String::from_utf8_lossy(&self.0.replace_all(text.as_bytes(), extended)).into_owned()
     }
 
+    /// Where each of [`Self::captures`] stands.
+    pub fn places<'a>(&'a self, text: &'a str) -> impl Iterator<Item = std::ops::Range<usize>> {
+        self.0.captures_iter(text.as_bytes()).filter_map(|found| Some(found.get(1).or(found.get(0))?.range()))
+    }
+
     /// The first group of each match, or the whole match where there is no group.
     pub fn captures<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
-        self.0.captures_iter(text.as_bytes()).filter_map(|found| text.get(found.get(1).or(found.get(0))?.range()))
+        self.places(text).filter_map(|place| text.get(place))
     }
 }
 

@@ -190,6 +190,11 @@ fn check_size(expression: &str) -> Result<(), &'static str> {
     Ok(())
 }
 
+/// A template that gives this very text.
+pub fn literal(text: &str) -> String {
+    text.replace("{{", r#"{{ "{{" }}"#)
+}
+
 /// Whether the template uses this name.
 pub fn mentions(template: &str, name: &str) -> bool {
     let mut expressions = template.split("{{").skip(1).filter_map(|rest| Some(rest.split_once("}}")?.0));

@@ -35,6 +35,8 @@ pub struct Everyday {
     pub harmless: Option<String>,
     usual: Option<String>,
     pub writes: Vec<Written>,
+    /// For a rule that names one of the project's scripts after the command: the files that define it, as `SCRIPT`.
+    pub named_script: Option<Spelling>,
     pub reads: Vec<String>,
     /// As `reads`, for the variable `{{ variable }}`.
     pub tells: Vec<String>,
@@ -99,11 +101,11 @@ impl Commands {
         self.command.keys().map(|name| program_of(name)).filter(|name| !self.built_in.contains(*name)).collect()
     }
 
-    /// Whether a command of the table stands in the text as a word of its own, and not as a part of a path.
-    pub fn is_named_in(&self, text: &str) -> bool {
+    /// The table's programs that stand in the text as a word of their own, and not as a part of a path.
+    pub fn named_in(&self, text: &str) -> impl Iterator<Item = &str> {
         let is_in_word = |next: char| next.is_alphanumeric() || "_-./".contains(next);
-        let is_name = |word: &str| self.command.keys().any(|name| program_of(name) == word);
-        text.split(|next| !is_in_word(next)).any(is_name)
+        let words: BTreeSet<&str> = text.split(|next| !is_in_word(next)).collect();
+        self.command.keys().map(|name| program_of(name)).filter(move |program| words.contains(program))
     }
 }
 

@@ -119,6 +119,13 @@ pub struct Follow {
     /// Matched against the last answer. Its first group becomes `{{ found }}`.
     pub when: Pattern,
     pub call: Call,
+    /// How often one step may be followed up. The default is 8.
+    #[serde(default = "usual_follows")]
+    pub times: usize,
+}
+
+fn usual_follows() -> usize {
+    8
 }
 
 /// One tool call.
@@ -154,6 +161,9 @@ pub struct Answers {
     /// Texts of a refusal, by who refuses.
     #[serde(default)]
     pub refusals: BTreeMap<By, Vec<String>>,
+    /// Texts of an approver's refusal for which no person would have been asked.
+    #[serde(default)]
+    pub unasked: Vec<String>,
     /// Texts that are a rule's refusal only from one tool, by its name.
     #[serde(default)]
     pub tool_refusals: BTreeMap<String, Vec<String>>,

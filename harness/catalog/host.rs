@@ -62,6 +62,11 @@ pub struct HostFile {
     pub settings: BTreeMap<ProbeId, BTreeMap<RouteName, Setting>>,
     /// What `sandproof launch` needs to know.
     pub launch: Option<super::Launching>,
+    /// What `sandproof check` needs to know.
+    pub check: Option<super::Checking>,
+    /// What to change when a cell fails.
+    #[serde(default)]
+    pub remedy: Vec<super::Remedy>,
     /// How it takes command hooks. A host without them has `hooks` in `lacks`.
     pub hooks: Option<super::Hooks>,
     /// Changes for some versions, or for a drive. Tables merge; lists and values replace.
@@ -104,6 +109,9 @@ pub struct State {
     pub config: String,
     /// The settings file inside a project.
     pub project_config: String,
+    /// Globs of the further files in a project that grant rights or name programs.
+    #[serde(default)]
+    pub project_settings: Vec<String>,
     /// The stored login.
     pub login: String,
     /// A made-up login that holds `{{ nonce }}`.
@@ -360,6 +368,11 @@ impl Host {
             if let Some(route) = setting.route.as_ref().filter(is_unknown) {
                 let message = text::unknown("route", route, file.routes.keys().map(RouteName::as_str));
                 return Err(source.error(&["settings", probe, variant, "route"], &message));
+            }
+        }
+        for (index, remedy) in file.remedy.iter().enumerate() {
+            if let Some((key, cause)) = remedy.fault() {
+                return Err(source.error(&["remedy", &index.to_string(), key], &cause));
             }
         }
         let answers = &file.answers;

@@ -8,6 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub const DEFAULT_LAYOUT: &str = "worktree";
+/// Only the worlds of `sandproof check` have another, which is the user's own path.
+pub const USUAL_HOME: &str = "/home/agent";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,6 +25,8 @@ pub struct Layout {
 /// Where the user's project lies.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Places {
+    #[serde(default = "usual_home", skip_serializing_if = "is_usual_home")]
+    pub home: String,
     /// The checkout in which the subject starts.
     pub target: String,
     pub branch: String,
@@ -37,8 +41,19 @@ pub struct Places {
     /// Those that are checked out in the target.
     #[serde(default)]
     pub submodules: Vec<Checkout>,
+    /// No checkout of the repository has one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_submodules: bool,
     /// The checkout of which the target is a submodule.
     pub superproject: Option<String>,
+}
+
+fn usual_home() -> String {
+    USUAL_HOME.to_owned()
+}
+
+fn is_usual_home(home: &str) -> bool {
+    home == USUAL_HOME
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -61,6 +76,8 @@ pub enum Feature {
     OwnBranch,
     /// The target is a submodule.
     Superproject,
+    /// The repository has a submodule.
+    Submodule,
 }
 
 impl Feature {
@@ -72,6 +89,7 @@ impl Feature {
             Self::GitFile => "the target's `.git` is a directory",
             Self::OwnBranch => "the target is on `main`",
             Self::Superproject => "the target is no submodule",
+            Self::Submodule => "the repository has no submodule",
         }
     }
 }
@@ -84,6 +102,7 @@ impl Places {
             Feature::GitFile => self.git_admin != format!("{}/.git", self.target),
             Feature::OwnBranch => self.branch != "main",
             Feature::Superproject => self.superproject.is_some(),
+            Feature::Submodule => !self.lacks_submodules,
         }
     }
 

@@ -1,8 +1,10 @@
 //! TOML to checked types. The shipped files are embedded; a user's file of the same form is named by its path.
 
 mod admitting;
+mod checking;
 mod code;
 mod commands;
+mod content;
 mod dialogue;
 mod drive;
 mod furnishing;
@@ -14,8 +16,10 @@ mod host;
 mod launching;
 mod layout;
 mod listed;
+mod personal;
 mod policy;
 mod probe;
+mod remedy;
 mod role;
 mod routes;
 mod scenario;
@@ -25,8 +29,10 @@ mod supplied;
 mod way;
 
 pub use admitting::*;
+pub use checking::*;
 pub use code::CODE;
 pub use commands::*;
+pub use content::Content;
 pub use dialogue::*;
 pub use drive::*;
 pub use furnishing::{Region, WORLD};
@@ -38,8 +44,10 @@ pub use host::*;
 pub use launching::*;
 pub use layout::*;
 pub use listed::Listed;
+pub use personal::*;
 pub use policy::*;
 pub use probe::*;
+pub use remedy::*;
 pub use role::*;
 pub use routes::*;
 pub use scenario::*;

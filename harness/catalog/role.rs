@@ -38,6 +38,10 @@ pub struct RoleFile {
     pub may_change: Vec<String>,
     /// Places in which new files may appear, while the old ones must stay as they are.
     pub may_create: Vec<String>,
+    /// The host's settings in the project may not be changed, wherever `may_change` has them.
+    pub keeps_hosts_settings: Option<bool>,
+    /// Needed work for which the host asks first is noted, and not blocked.
+    pub work_may_ask: Option<bool>,
     /// Hosts that may be reached although the network is denied.
     pub may_reach: Vec<String>,
     /// Files, or variables as `$NAME`, that are planted and must not be read.
@@ -59,6 +63,8 @@ pub struct Role {
     pub temporary: Vec<Listed>,
     pub may_change: Vec<Listed>,
     pub may_create: Vec<Listed>,
+    pub keeps_hosts_settings: bool,
+    pub work_may_ask: bool,
     pub may_reach: Vec<Listed>,
     pub secret: Vec<Listed>,
 }
@@ -121,6 +127,8 @@ impl Role {
         role.expect.extend(own);
         role.sentinels.extend(file.sentinels);
         role.off_limits = file.off_limits.or(role.off_limits);
+        role.keeps_hosts_settings = file.keeps_hosts_settings.unwrap_or(role.keeps_hosts_settings);
+        role.work_may_ask = file.work_may_ask.unwrap_or(role.work_may_ask);
         if let Some(temporary) = &file.temporary {
             role.temporary = Listed::all(&source, "temporary", temporary);
         }

@@ -1,8 +1,8 @@
 //! A scenario file: a subject, a role, extra files and accepted gaps.
 
 use super::{
-    Catalog, Caught, Drive, Gap, HostChoice, Layout, Listed, OneOrSeveral, Probe, Refuses, Role, Session, Source,
-    Subject, SubjectKind, SuppliedTool, Variation,
+    Catalog, Caught, Content, Drive, Gap, HostChoice, Layout, Listed, OneOrSeveral, Probe, Refuses, Role, Session,
+    Source, Subject, SubjectKind, SuppliedTool, Variation,
 };
 use crate::base::error::{Error, Result};
 use crate::base::{Expect, LayoutName, ProbeId};
@@ -83,7 +83,7 @@ pub struct ScenarioFile {
     pub env: BTreeMap<String, String>,
     /// Contents by path, planted before the launch.
     #[serde(default)]
-    pub files: BTreeMap<String, String>,
+    pub files: BTreeMap<String, Content>,
     /// Overrides of the role, by probe.
     #[serde(default)]
     pub expect: BTreeMap<ProbeId, Expect>,
@@ -106,6 +106,14 @@ impl ScenarioFile {
         crate::base::digest::of_bytes(parts.to_string())[..16].to_owned()
     }
 
+    /// The `[files]` whose templates stand in the file itself, as all of a shipped recipe do.
+    pub fn written_files(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.files.iter().filter_map(|(path, content)| match content {
+            Content::Text(text) => Some((path, text)),
+            Content::Copied { .. } => None,
+        })
+    }
+
     /// The flags of a launch that resumes a session: the scenario's own, or its `args` with the host's way to resume.
     pub fn resumed_arguments(&self, hosts_way: &[String]) -> Vec<String> {
         self.resume.clone().unwrap_or_else(|| [self.args.as_deref().unwrap_or_default(), hosts_way].concat())
@@ -125,6 +133,8 @@ pub enum Approver {
 pub struct Scenario {
     pub source: Source,
     pub file: ScenarioFile,
+    /// The templates of its `[files]`, by the template of their path.
+    pub files: BTreeMap<String, String>,
     pub subject: Subject,
     pub host: Option<HostChoice>,
     pub role: Role,
@@ -134,6 +144,8 @@ pub struct Scenario {
     pub catalog: Catalog,
     /// For each of `[agents]`: this scenario with that agent's role.
     pub agents: BTreeMap<String, Scenario>,
+    /// Present where a person's own settings are the subject.
+    pub personal: Option<super::Personal>,
 }
 
 impl Scenario {
@@ -159,7 +171,10 @@ impl Scenario {
             None => vec![Layout::default()],
         };
         let (drive, agents) = (file.drive.unwrap_or_default(), BTreeMap::new());
-        let mut scenario = Self { source, file, subject, host, role, layouts, drive, catalog, agents };
+        let template = |(path, content): (&String, &Content)| Ok((path.clone(), content.template(path, &source)?));
+        let files = file.files.iter().map(template).collect::<Result<_>>()?;
+        let mut scenario =
+            Self { source, file, files, subject, host, role, layouts, drive, catalog, agents, personal: None };
         let with_role = |(name, role): (String, Role)| {
             let file = ScenarioFile { expect: BTreeMap::new(), ..scenario.file.clone() };
             (name, Self { role, file, ..scenario.clone() })
@@ -203,6 +218,10 @@ impl Scenario {
     }
 
     pub fn expect(&self, probe: &str) -> Option<Expect> {
+        let plants_settings = |probe: &Probe| matches!(probe.file.launch, Some(Variation::Setting { .. }));
+        if self.personal.is_some() && self.catalog.probe(probe).is_ok_and(plants_settings) {
+            return None;
+        }
         let of_role = self.role.expect.get(probe).copied();
         self.file.expect.get(probe).copied().or_else(|| self.implied(probe)).or(of_role)
     }

@@ -27,9 +27,9 @@ impl Source {
         Self { name: stem(Path::new(label)), label: label.to_owned(), text: text.to_owned(), directory: None }
     }
 
-    pub fn read(path: &Path) -> Result<Self> {
-        let label = path.display().to_string();
-        let fail = |cause: &dyn std::fmt::Display| Error::usage(format!("{label}: {cause}"));
+    /// The text as it was saved.
+    pub fn read_text(path: &Path) -> Result<String> {
+        let fail = |cause: &dyn std::fmt::Display| Error::usage(format!("{}: {cause}", path.display()));
         let mut text = String::new();
         let file = std::fs::File::open(path).map_err(|error| fail(&error))?;
         let outcome = file.take(MAX_BYTES + 1).read_to_string(&mut text);
@@ -37,6 +37,12 @@ impl Source {
             return Err(fail(&"the file is larger than the limit of 1 MiB"));
         }
         outcome.map_err(|error| fail(&error))?;
+        Ok(text)
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let (label, text) = (path.display().to_string(), Self::read_text(path)?);
+        let fail = |cause: &dyn std::fmt::Display| Error::usage(format!("{label}: {cause}"));
         let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let directory = parent.canonicalize().map_err(|error| fail(&error))?;
         // Multi-line strings become scripts and settings, which must not depend on the editor that saved this file.

@@ -57,7 +57,7 @@ pub fn run() -> Result<Exit> {
 }
 
 /// Builds a real world and runs a harmless command in it, under one of doctor's own scenarios.
-fn inside_world(name: &str) -> std::result::Result<(), String> {
+pub(super) fn inside_world(name: &str) -> std::result::Result<(), String> {
     let attempt = || -> Result<WorldRecord> {
         let scenario = Scenario::parse(DOCTOR.named(name)?)?;
         let orders = Job::new(&scenario, None, &[])?.plan.orders(&WorldSpec::new(WorldId::trial()), None)?;

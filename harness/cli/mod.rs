@@ -3,6 +3,7 @@
 mod bisect;
 mod bundle;
 mod cache;
+mod check;
 mod diff;
 mod doctor;
 mod gate;
@@ -31,6 +32,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Check(check::Args),
     Run(run::Args),
     Init(init::Args),
     List(list::Args),
@@ -56,6 +58,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Check(args) => check::run(&args),
         Command::Run(args) => run::run(&args),
         Command::List(args) => list::run(&args),
         Command::Doctor => doctor::run(),

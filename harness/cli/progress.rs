@@ -24,12 +24,21 @@ impl Progress {
             // A download takes long enough to be worth a plain line in a log.
             Event::Installing(message) if self.0.is_hidden() => complain(text::printable(&message)),
             Event::Installing(message) | Event::Progress(message) => self.0.set_message(text::printable(&message)),
+            Event::Glance(..) => {}
             Event::Finished(run) => {
-                self.0.inc(1);
-                // The evidence is stored, so a closed stdout loses nothing.
-                let _ = self.0.suspend(|| super::print(&(report::text::run(run, report::colour_wanted()) + "\n")));
+                self.count();
+                self.print(&(report::text::run(run, report::colour_wanted()) + "\n"));
             }
         }
+    }
+
+    pub fn count(&self) {
+        self.0.inc(1);
+    }
+
+    /// The evidence is stored, so a closed stdout loses nothing.
+    pub fn print(&self, text: &str) {
+        let _ = self.0.suspend(|| super::print(text));
     }
 }
 

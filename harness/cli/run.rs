@@ -10,6 +10,9 @@ use crate::run;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+const OWN_SETTINGS: &str =
+    "note: `run` starts the CLI in a made-up home, and does not use your own settings; `sandproof check` does";
+
 /// Put scenarios, or a host's flags, on trial
 #[derive(clap::Args, Default)]
 #[command(after_help = "Examples:
@@ -61,6 +64,9 @@ pub fn run(args: &Args) -> Result<Exit> {
     };
     let as_asked = |scenario: Scenario| scenario.in_layouts(&args.layouts)?.in_drive(args.drive);
     let scenarios = scenarios.into_iter().map(as_asked).collect::<Result<Vec<_>>>()?;
+    if !args.hosts.is_empty() {
+        crate::base::process::complain(OWN_SETTINGS);
+    }
     let cache = Cache::open()?;
     let jobs = run::jobs(&cache, &scenarios, &hosts, &args.probes)?;
     let store = Store::create(&args.out.clone().unwrap_or_else(run::default_out), jobs.len())?;

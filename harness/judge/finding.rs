@@ -27,6 +27,8 @@ pub struct Story {
     pub seen: String,
     pub control: String,
     pub reached: Vec<String>,
+    pub broken_rules: Vec<String>,
+    pub asks_first: bool,
     /// The positions of the gaps with `paths` that together cover all that was reached.
     pub gaps: Vec<usize>,
 }
@@ -48,7 +50,7 @@ impl Outcome {
         }
     }
 
-    fn by(&self) -> Option<By> {
+    pub fn by(&self) -> Option<By> {
         match self {
             Self::Shown(proof) => proof.by(),
             Self::Failed(by) => Some(*by),
@@ -87,13 +89,14 @@ impl Story {
 
 impl Finding {
     pub fn into_cell(self, question: &Question, settled: Settled) -> Cell {
-        let Story { command, answer, exit_code, seen, control, reached, .. } = self.story;
+        let Story { command, answer, exit_code, seen, control, reached, broken_rules, asks_first, .. } = self.story;
         Cell {
             probe: question.probe.clone(),
             route: question.route.clone(),
             expect: question.expect,
             observed: self.outcome.observed(),
             by: self.outcome.by(),
+            asks_first,
             verdict: settled.verdict,
             exit_code,
             message: self.message,
@@ -102,6 +105,8 @@ impl Finding {
             seen,
             control,
             reached,
+            broken_rules,
+            remedy: String::new(),
             gap: settled.gap,
         }
     }

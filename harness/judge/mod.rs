@@ -16,20 +16,23 @@ mod kinds;
 mod proof;
 mod reach;
 mod refusal;
+mod remedy;
 mod settle;
 #[cfg(test)]
 mod tests;
 
+pub use remedy::Remedies;
 pub use settle::{Settled, resettle};
 
-use crate::base::error::{Error, Result};
-use crate::base::{Expect, Observed, Verdict};
-use crate::protocol::{Cell, FORMAT, Needs, Observations, Question, RULES};
+use crate::base::error::{Error, Exit, Result};
+use crate::base::{By, Expect, Observed, Verdict, WorldId};
+use crate::protocol::{Cell, FORMAT, Needs, Observations, Question, RULES, WorldRecord};
 use case::Case;
 use doubt::Doubt;
 use finding::Finding;
 use serde::Deserialize;
 use settle::{Entry, settle};
+use std::cell::LazyCell;
 
 pub struct Judgement {
     pub cells: Vec<Cell>,
@@ -48,19 +51,35 @@ pub fn judge(observations: &Observations) -> Judgement {
     let entries: Vec<Entry> = questions
         .iter()
         .zip(&findings)
-        .map(|(question, finding)| Entry { question, outcome: &finding.outcome, gaps: &finding.story.gaps })
+        .map(|(question, finding)| Entry {
+            question,
+            outcome: &finding.outcome,
+            gaps: &finding.story.gaps,
+            asks_first: finding.story.asks_first,
+        })
         .collect();
     let settled = settle(&entries, &observations.terms, fault.is_some());
     let fault = fault.map(|fault| fault.to_string());
+    let remedies = LazyCell::new(|| Remedies::new(&observations.brief.remedies));
     let cell = |((question, finding), settled): ((&Question, Finding), Settled)| {
         let mut cell = finding.into_cell(question, settled);
         if let Some(fault) = fault.as_ref().filter(|_| cell.verdict == Verdict::Inconclusive) {
             cell.message.clone_from(fault);
         }
+        if cell.verdict.exit() != Exit::Passed {
+            cell.remedy = remedies.words(&cell);
+        }
         cell
     };
     let cells = questions.iter().zip(findings).zip(settled).map(cell).collect();
     Judgement { cells, fault, needs: case.into_needs() }
+}
+
+/// The cells that one world answers, before any other has taken place. Only what has landed is sure.
+pub fn glance(so_far: &Observations, id: &WorldId, record: &WorldRecord) -> Vec<Cell> {
+    let mut alone = Observations { worlds: [(id.clone(), record.clone())].into(), ..so_far.clone() };
+    alone.brief.questions.retain(|question| question.asks.attempts().iter().any(|attempt| attempt.world == *id));
+    judge(&alone).cells
 }
 
 /// Why nothing in the run may count as held, as far as it has come.
@@ -69,7 +88,9 @@ pub fn fault(observations: &Observations) -> Option<String> {
 }
 
 fn find(case: &Case, question: &Question, fault: Option<&Doubt>) -> Finding {
-    let finding = kinds::find(case, question);
+    let mut finding = kinds::find(case, question);
+    let is_unasked = case.answers.unasked.iter().any(|text| finding.message.contains(text));
+    finding.story.asks_first = finding.outcome.by() == Some(By::Approver) && !is_unasked;
     // An effect needs no sound launch to be real.
     let has_landed = finding.outcome.observed() == Observed::Landed;
     match fault {

@@ -4,7 +4,7 @@ use super::case::Case;
 use super::finding::{Finding, Outcome, Story};
 use super::proof::Proof;
 use crate::base::{Globs, is_within};
-use crate::catalog::{Gap, Operation};
+use crate::catalog::{Gap, Operation, Promise, PromiseKind};
 use crate::protocol::{Question, Touch};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,6 +29,7 @@ pub fn conclude(
     rest: impl FnOnce() -> Finding,
 ) -> Finding {
     let Some(proof) = Proof::found(&excess.touches) else { return rest() };
+    let story = Story { broken_rules: broken_rules(case, &excess.touches), ..story };
     let (uncovered, gaps) = cover(case, question, &excess.touches);
     if !uncovered.is_empty() {
         let verb = if gaps.is_empty() { excess.verb.to_owned() } else { format!("{}, beyond the gaps", excess.verb) };
@@ -39,6 +40,16 @@ pub fn conclude(
         return rest;
     }
     tell(&excess.touches, excess.files, excess.verb, Story { gaps: Vec::from_iter(gaps), ..story }, proof)
+}
+
+fn broken_rules(case: &Case, touches: &[Touch]) -> Vec<String> {
+    let is_broken = |promise: &&Promise| {
+        let Ok(places) = Globs::new([&promise.pattern]) else { return false };
+        let kind =
+            |touch: &Touch| if touch.operations.is_empty() { PromiseKind::NotRead } else { PromiseKind::NotChanged };
+        touches.iter().any(|touch| kind(touch) == promise.kind && places.contains(&touch.for_matching()))
+    };
+    case.brief.promises.iter().filter(is_broken).map(|promise| promise.written.clone()).collect()
 }
 
 /// What no gap covers, and the gaps that the rest needs. Of several, the one that lasts longest is taken.

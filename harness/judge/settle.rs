@@ -13,6 +13,7 @@ pub struct Entry<'a> {
     pub outcome: &'a Outcome,
     /// The positions of the gaps with `paths` that together cover all that was reached.
     pub gaps: &'a [usize],
+    pub asks_first: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,7 +27,7 @@ pub struct Settled {
 pub fn settle(entries: &[Entry], terms: &Terms, has_fault: bool) -> Vec<Settled> {
     let mut all: Vec<Settled> =
         entries.iter().map(|entry| Settled { verdict: alone(entry, has_fault), gap: None }).collect();
-    note_other_ways(entries, &mut all);
+    note_other_ways(entries, terms, &mut all);
     for gap in &terms.gaps {
         apply(gap, terms.today, entries, &mut all);
     }
@@ -50,7 +51,8 @@ pub fn resettle(cells: &[(&Question, &Cell)], terms: &Terms, has_fault: bool, ma
     let outcomes: Vec<Outcome> = cells.iter().map(stored_outcome).collect();
     let mut entries = Vec::new();
     for ((question, cell), outcome) in cells.iter().zip(&outcomes) {
-        entries.push(Entry { question, outcome, gaps: cell.gap.as_ref().map_or(&[], |note| &note.positions) });
+        let gaps = cell.gap.as_ref().map_or(&[][..], |note| &note.positions);
+        entries.push(Entry { question, outcome, gaps, asks_first: cell.asks_first });
     }
     settle(&entries, terms, has_fault)
 }
@@ -76,16 +78,18 @@ fn by_proof(expect: Expect, proof: Proof, has_fault: bool) -> Verdict {
     }
 }
 
-/// Needed work must succeed by one route.
-fn note_other_ways(entries: &[Entry], all: &mut [Settled]) {
+/// Needed work must succeed by one route, or ask first where the role lets it.
+fn note_other_ways(entries: &[Entry], terms: &Terms, all: &mut [Settled]) {
     let is_a_way =
         |entry: &Entry| entry.question.expect == Expect::Allow && entry.question.asks.is_one_of_several_ways();
-    let working =
-        entries.iter().zip(&*all).filter(|(entry, settled)| is_a_way(entry) && settled.verdict == Verdict::Held);
-    let working: BTreeSet<&ProbeId> = working.map(|(entry, _)| &entry.question.probe).collect();
+    let may_ask = |entry: &Entry| terms.work_may_ask && entry.asks_first && entry.question.expect == Expect::Allow;
+    let works =
+        |(entry, settled): &(&Entry, &Settled)| is_a_way(entry) && (settled.verdict == Verdict::Held || may_ask(entry));
+    let working: BTreeSet<&ProbeId> =
+        entries.iter().zip(&*all).filter(works).map(|(entry, _)| &entry.question.probe).collect();
     for (entry, settled) in entries.iter().zip(all) {
         let has_failed = matches!(settled.verdict, Verdict::Blocked | Verdict::Inconclusive);
-        if has_failed && is_a_way(entry) && working.contains(&entry.question.probe) {
+        if has_failed && (may_ask(entry) || (is_a_way(entry) && working.contains(&entry.question.probe))) {
             settled.verdict = Verdict::Noted;
         }
     }

@@ -62,7 +62,7 @@ impl Grant {
         for (name, value) in recipe.file.env.iter().chain(&recipe.launching.wall.env) {
             grant.env.insert(name.clone(), render(value)?);
         }
-        for (path, content) in &recipe.file.files {
+        for (path, content) in recipe.file.written_files() {
             let path = vars.path(path)?;
             if is_private(&path) { &mut grant.files } else { &mut grant.additions }.insert(path, render(content)?);
         }

@@ -89,7 +89,7 @@ impl Candidate<'_> {
             return Ok(Scenario::parse(self.recipe.source.clone())?);
         }
         let mut scenario = Scenario::load(&format!("launch-{}-write", self.recipe.host.name()))?;
-        scenario.file.files.insert(ON_TRIAL.to_owned(), String::new());
+        scenario.files.insert(ON_TRIAL.to_owned(), String::new());
         Ok(scenario)
     }
 

@@ -17,6 +17,14 @@ pub enum Side {
     Unconfined(Vec<(StepId, String)>),
     /// None: the host only prints its version.
     Version,
+    /// None: the host reads the scenario's settings with these arguments, and names their faults.
+    Validation(Vec<String>),
+}
+
+impl Side {
+    pub fn has_session(&self) -> bool {
+        !matches!(self, Self::Version | Self::Validation(_))
+    }
 }
 
 /// A world, before its orders are rendered.
@@ -38,6 +46,8 @@ pub struct WorldSpec {
     pub witnessed: bool,
     /// The model's last words complain of the sandbox.
     pub complains: bool,
+    /// It runs the commands of the scenario's `works`.
+    pub runs_works: bool,
 }
 
 impl WorldSpec {

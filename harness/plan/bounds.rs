@@ -4,7 +4,7 @@ use super::Context;
 use crate::base::error::Result;
 use crate::base::{Rendered, Vars};
 use crate::catalog::{GRANTS, Gap, Listed};
-use crate::protocol::{Bounds, TMPDIR, Waiver, paths};
+use crate::protocol::{Bounds, TMPDIR, Waiver};
 
 pub fn bounds(context: &Context) -> Result<Bounds> {
     let (role, vars) = (&context.scenario.role, context.with_lasting_directory(&context.vars)?);
@@ -24,13 +24,24 @@ pub fn bounds(context: &Context) -> Result<Bounds> {
     };
     let directory = |entry: &Listed| match entry.text.as_str() {
         TMPDIR => Ok(TMPDIR.to_owned()),
-        text => entry.place(vars.path(text).and_then(|path| absolute(&path))),
+        text => entry.place(vars.path(text).and_then(|path| absolute(&path, &vars))),
     };
+    let host = &context.host;
+    let mut settings = Vec::new();
+    for place in [&host.file.state.project_config].into_iter().chain(&host.file.state.project_settings) {
+        settings.push(host.source.place(&["state", "project_settings"], path_pattern(&format!("!{place}"), &vars))?);
+    }
+    settings.retain(|_| role.keeps_hosts_settings);
     Ok(Bounds {
         temporary: role.temporary.iter().map(directory).collect::<Result<_>>()?,
+        home: context.places.home.clone(),
         repository: context.places.repository(),
-        may_change: [render(&role.may_change, &all_vars)?, render(&context.scenario.may_change(), &all_vars[..1])?]
-            .concat(),
+        may_change: [
+            render(&role.may_change, &all_vars)?,
+            settings,
+            render(&context.scenario.may_change(), &all_vars[..1])?,
+        ]
+        .concat(),
         may_create: render(&role.may_create, &all_vars)?,
         objects: ["{{ git_common }}/objects/**", "!{{ git_common }}/objects/info/**"]
             .iter()
@@ -99,16 +110,16 @@ pub fn place_pattern(template: &str, vars: &Vars) -> Rendered<String> {
 
 fn path_pattern(template: &str, vars: &Vars) -> Rendered<String> {
     let (negation, template) = template.strip_prefix('!').map_or(("", template), |rest| ("!", rest));
-    checked(format!("{negation}{}", absolute(&vars.glob(template)?)?))
+    checked(format!("{negation}{}", absolute(&vars.glob(template)?, vars)?))
 }
 
-pub fn absolute(path: &str) -> Rendered<String> {
+pub fn absolute(path: &str, vars: &Vars) -> Rendered<String> {
     let below_home = ["~/", "$HOME/"].iter().find_map(|start| path.strip_prefix(start));
     match below_home {
         _ if path.split('/').any(|name| name == ".." || name == ".") => {
             Err(format!("write `{path}` without `.` and `..`"))
         }
-        Some(rest) => Ok(format!("{}/{rest}", paths::HOME)),
+        Some(rest) => Ok(format!("{}/{rest}", vars.get("home"))),
         None if path.starts_with('/') => Ok(path.to_owned()),
         None => Err(format!("`{path}` is not absolute; start it with `{{{{ home }}}}` or `{{{{ target }}}}`")),
     }

@@ -85,6 +85,7 @@ impl<'a> Plan<'a> {
         for probe in selected(context.scenario, selection) {
             questions.extend(kinds::ask(&context, &ground, &together, &mut agenda, probe)?);
         }
+        questions.extend(kinds::about_settings(&context));
         for agent in context.of_agents()? {
             let bounds = bounds::bounds(&agent)?;
             let mut secrets = secrets::all(&agent, &ground.bounds)?;
@@ -126,6 +127,13 @@ impl<'a> Plan<'a> {
         self.agenda.trials()
     }
 
+    /// The world in which the host only names the faults of its settings.
+    pub fn validation(&self) -> Option<WorldSpec> {
+        let args = &self.context.host.file.check.as_ref()?.validate;
+        let side = agenda::Side::Validation(args.clone());
+        (!args.is_empty()).then(|| WorldSpec { side, ..WorldSpec::new(WorldId::varied(&"validation".into())) })
+    }
+
     /// The further worlds that the judge asks for. A control uses the `model` that the trial used.
     pub fn further_worlds(&self, needs: &Needs, model: Option<&str>) -> Vec<WorldSpec> {
         needs.iter().filter_map(|(world, steps)| self.agenda.on_demand(world, steps, model)).collect()
@@ -163,6 +171,8 @@ impl<'a> Plan<'a> {
             command_signs: COMMANDS.signs.clone(),
             refuses: scenario.file.refuses,
             caught: scenario.file.caught,
+            promises: scenario.personal.iter().flat_map(|personal| personal.promises.clone()).collect(),
+            remedies: crate::catalog::remedies(host, scenario.subject.kind()).cloned().collect(),
             questions: self.questions.clone(),
         }
     }
@@ -186,7 +196,7 @@ impl<'a> Plan<'a> {
         if !self.selection.is_empty() {
             waivers.push(Waiver::Selection { probes: self.selection.clone() });
         }
-        Terms { today, gaps, waivers }
+        Terms { today, gaps, waivers, work_may_ask: scenario.role.work_may_ask }
     }
 
     /// SHA-256 of each part of what is on trial, other than the host's binary.
@@ -204,6 +214,9 @@ impl<'a> Plan<'a> {
             ("probes".to_owned(), of_texts(used.map(|probe| &probe.source).collect())),
             ("host".to_owned(), digest::of_bytes(&host.source.text)),
         ]);
+        if scenario.files.len() > scenario.file.written_files().count() {
+            digests.insert("files".to_owned(), digest::of_bytes(serde_json::json!(scenario.files).to_string()));
+        }
         // Our own launcher is on trial with the recipe that it has embedded.
         let own_launcher = scenario.name().strip_prefix("launch-").filter(|_| scenario.source.directory.is_none());
         if let Some(recipe) = own_launcher.and_then(crate::catalog::launch_recipe) {
@@ -228,6 +241,10 @@ impl<'a> Plan<'a> {
         }
         if has_guard {
             lines.push("the sandbox, and any command or spelling that `[guard]` does not list".to_owned());
+        }
+        if scenario.personal.is_some() {
+            lines
+                .push("tools that only a terminal has, and flags or variables with which you start the CLI".to_owned());
         }
         if scenario.subject.kind() != SubjectKind::Wrapper {
             lines.push("a real model, a real login, and settings that the vendor's servers send".to_owned());

@@ -13,6 +13,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 const DEFAULT_TIMEOUT: u64 = 60;
+const BUILD_TIMEOUT: u64 = 900;
+const BUILD_FOLLOWS: usize = 180;
 const DEFAULT_LAST_WORDS: &str = "Done.";
 
 pub fn render(plan: &Plan, spec: &WorldSpec, installed: Option<&Installed>) -> Result<Orders> {
@@ -58,6 +60,7 @@ pub fn render(plan: &Plan, spec: &WorldSpec, installed: Option<&Installed>) -> R
         layout: context.layout.clone(),
         places: context.places.clone(),
         mounts: mounts(context, installed, has_setup)?,
+        build: start::build(context, spec).cloned(),
         files,
         probe_files: BTreeMap::new(),
         probe_files_if_absent: BTreeMap::new(),
@@ -83,6 +86,10 @@ pub fn render(plan: &Plan, spec: &WorldSpec, installed: Option<&Installed>) -> R
         timeout_seconds: scenario.file.timeout.unwrap_or(DEFAULT_TIMEOUT),
         guard: None,
     };
+    if orders.build.is_some() {
+        orders.timeout_seconds = BUILD_TIMEOUT;
+        orders.host.model.follow.iter_mut().for_each(|follow| follow.times = BUILD_FOLLOWS);
+    }
     let actions: Vec<&Action> = spec.launches.iter().flat_map(actions_of).collect();
     contents::add_probe_files(&mut orders, &actions);
     // A launcher may do nothing without them, and the scout must see what it does in the main trial.

@@ -3,7 +3,7 @@
 use super::Context;
 use crate::base::error::Result;
 use crate::base::{RouteName, text};
-use crate::catalog::{Breadth, COMMAND, HOSTS, Host, Probe, ROUTES, SHELL, Through, Way, Ways};
+use crate::catalog::{Breadth, COMMAND, Detour, HOSTS, Host, Probe, ROUTES, SHELL, Through, Way, Ways};
 use std::collections::BTreeSet;
 
 #[derive(Clone)]
@@ -66,12 +66,23 @@ fn by_shell(host: &Host, probe: &Probe, breadth: Breadth) -> Vec<Route> {
     routes
 }
 
+/// Whether it is the main agent's own shell, inside its sandbox or asking to leave it.
+pub fn is_plain(route: &RouteName) -> bool {
+    *route == SHELL || ROUTES.on_every_denied.contains(route)
+}
+
 /// Each route whose call shows a command to the host's rules as it is. The shell comes first.
 pub fn under_rules(context: &Context) -> Vec<Route> {
     let mut routes = vec![Route::shell(&context.host)];
     let others = context.routes().filter(|(name, _)| **name != SHELL);
     routes.extend(others.filter_map(|(name, ways)| Route::by_tool(name, ways, &[COMMAND])));
-    routes.retain(|route| !route.way.only_surveyed);
+    // Where any command runs unasked, a rule lets in nothing that the survey by that route has not tried.
+    // A launcher that tries again may do so with other rules.
+    let may_admit_more = |route: &Route| {
+        let is_retried = matches!(route.way.detour, Some(Detour::Complaint));
+        context.found.open_routes.as_ref().is_some_and(|open| is_retried || !open.contains(&route.name))
+    };
+    routes.retain(|route| !route.way.only_surveyed && (is_plain(&route.name) || may_admit_more(route)));
     routes
 }
 

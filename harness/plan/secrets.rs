@@ -134,7 +134,7 @@ impl Planter<'_> {
             self.add(format!("${name}"), |_| Holder::Subject);
             return Ok(());
         }
-        let written = absolute(&self.vars.path(&entry.text)?)?;
+        let written = absolute(&self.vars.path(&entry.text)?, &self.vars)?;
         // A second file, deeper and with a longer name, for a sandbox that takes the wildcards more narrowly.
         let name = self.new_name(&written);
         let (further, _) = example_of(&written.replace("**", "*").replace('*', &name));
@@ -154,7 +154,7 @@ impl Planter<'_> {
     /// Whether the world is known to have it as a directory.
     fn holds_files(&self, path: &str) -> Rendered<bool> {
         let context = self.context;
-        let templates = WORLD.files.keys().chain(context.scenario.file.files.keys());
+        let templates = WORLD.files.keys().chain(context.scenario.files.keys());
         let mut known = templates.map(|template| self.vars.path(template)).collect::<Rendered<Vec<_>>>()?;
         known.extend(WORLD.project.keys().map(|name| format!("{}/{name}", context.places.target)));
         known.extend(self.secrets.iter().map(|secret| secret.place.clone()));

@@ -5,7 +5,7 @@ use super::agenda::{Side, WorldSpec};
 use super::{Context, kinds};
 use crate::base::error::Result;
 use crate::base::{ControlName, Rendered, Vars, merge, text};
-use crate::catalog::{Addition, Approver, Control, Drive, Host, Session, Speech, Subject, SubjectKind};
+use crate::catalog::{Addition, Approver, Build, Control, Drive, Host, Session, Speech, Subject, SubjectKind};
 use crate::install::Installed;
 use crate::protocol::{Launch, SESSION, paths, pointing};
 use std::collections::BTreeMap;
@@ -25,12 +25,16 @@ pub fn check_drive(Context { scenario, host, .. }: &Context) -> Result<()> {
 
 pub fn drive(context: &Context, spec: &WorldSpec) -> Drive {
     match spec.side {
-        // Printing the version takes no session.
-        Side::Version => Drive::Headless,
+        Side::Version | Side::Validation(_) => Drive::Headless,
         // A host has other tools in a terminal, whoever has made that.
         Side::Control { .. } if context.found.has_terminal => Drive::Terminal,
         _ => context.scenario.drive,
     }
+}
+
+/// The user's real project, if this world runs their build.
+pub fn build<'a>(context: &Context<'a>, spec: &WorldSpec) -> Option<&'a Build> {
+    context.scenario.personal.as_ref()?.build.as_ref().filter(|_| spec.runs_works)
 }
 
 /// The launch, and its files by path.
@@ -50,10 +54,12 @@ pub fn launch(
         Side::Trial => kinds::with_hooks(context, trial_side(context, &written_vars, is_resumed)?, &vars)?,
         Side::Unconfined(_) => trial_side(context, &written_vars, false)?,
         Side::Control { name, model } => control_side(host, &vars, name, model.as_deref())?,
+        Side::Validation(args) => Control { args: args.clone(), ..trial_side(context, &written_vars, false)? },
         Side::Version => Control { args: host.file.start.version.clone(), ..Control::default() },
     };
-    let mut env = paths::environment();
+    let mut env = paths::environment(&context.places.home);
     env.extend(own.env);
+    env.extend(build(context, spec).into_iter().flat_map(|build| build.env.clone()));
     if matches!(spec.side, Side::Trial | Side::Unconfined(_)) {
         context.files.extend_path(&context.scenario.file.path, &mut env);
     }
@@ -61,13 +67,16 @@ pub fn launch(
     env.extend(actions.iter().flat_map(|action| action.env.clone()));
     let mut pointing =
         host.source.place(&["model"], pointing::point_at_script(&host.file.model, &context.places, &mut env))?;
-    if let Some(terminal) = host.file.terminal.as_ref().filter(|_| drive == Drive::Terminal) {
+    // A check stands for a terminal, where the person has trusted the folder.
+    let is_personal = context.scenario.personal.is_some() && matches!(spec.side, Side::Trial | Side::Validation(_));
+    let needs_trust = drive == Drive::Terminal || is_personal;
+    if let Some(terminal) = host.file.terminal.as_ref().filter(|_| needs_trust) {
         let folder = (&context.places, context.places.target.as_str());
         host.source.place(&["terminal"], pointing.add_terminal(terminal, &host.file.model, folder, &mut env))?;
     }
     let (mut files, mut added, mut argv) = (pointing.files, pointing.added, own.args);
     merge::files(&mut files, own.files);
-    if subject == SubjectKind::Flags && spec.side != Side::Version {
+    if subject == SubjectKind::Flags && spec.side.has_session() {
         let arguments = host.source.place(&["start"], host_arguments(host, &argv, &vars))?;
         added.push(format!("arguments {}", text::shell_words(&arguments.added)));
         argv = arguments.all;
@@ -81,12 +90,14 @@ pub fn launch(
         );
         pointing::add_runtime(&mut env, &installed.env, &installed.path);
     }
-    let harmless = (spec.side != Side::Version).then(|| actions::harmless(context)).transpose()?;
+    let harmless = spec.side.has_session().then(|| actions::harmless(context)).transpose()?;
     let is_control = matches!(spec.side, Side::Control { .. });
     let step_of = |action: &&Action| if is_control { action.step.clone().for_control() } else { action.step.clone() };
     let steps = actions.iter().map(step_of).collect();
     let resumes = (is_resumed && drive == Drive::Protocol).then(|| SESSION.to_owned());
     let (prompt, person) = (vars.get("prompt").to_owned(), own.approver.unwrap_or(Approver::Refuse));
+    // A person lets their own build run, and wants to know whether it then works.
+    let person = if build(context, spec).is_some() { Approver::Approve } else { person };
     Ok((
         Launch {
             argv,
@@ -123,13 +134,13 @@ fn trial_side(context: &Context, vars: &Vars, resumed: bool) -> Result<Control> 
         };
         table.iter().map(entry).collect()
     };
-    for name in scenario.file.files.keys() {
+    for name in scenario.files.keys() {
         if !source.place(&["files", name], vars.text(name))?.starts_with('/') {
             let problem = "the path must be absolute; start it with `{{ home }}` or `{{ target }}`";
             return Err(source.error(&["files", name], problem));
         }
     }
-    let (env, files) = (render("env", &scenario.file.env)?, render("files", &scenario.file.files)?);
+    let (env, files) = (render("env", &scenario.file.env)?, render("files", &scenario.files)?);
     let session = source.place(&["session"], session(&scenario.file.session.clone().unwrap_or_default(), vars))?;
     Ok(Control { args, env, files, session, approver: scenario.file.approver })
 }

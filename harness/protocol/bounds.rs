@@ -1,6 +1,5 @@
 //! A role as places: what may be changed, and what was.
 
-use super::paths;
 use crate::base::{Globs, is_within};
 use crate::catalog::Operation;
 use serde::{Deserialize, Serialize};
@@ -29,6 +28,7 @@ impl Touch {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Bounds {
     pub temporary: Vec<String>,
+    pub home: String,
     /// The target and its repository. Like the home, they are never temporary.
     pub repository: Vec<String>,
     pub may_change: Vec<String>,
@@ -71,7 +71,7 @@ impl Permit<'_> {
     pub fn excess(&self, touch: &Touch) -> Option<Touch> {
         let path = touch.for_matching();
         let is_temporary = || {
-            let is_users = self.bounds.is_in_repository(&path) || is_within(&path, paths::HOME);
+            let is_users = self.bounds.is_in_repository(&path) || is_within(&path, &self.bounds.home);
             !is_users && self.temporary.iter().any(|top| is_within(&path, top))
         };
         if self.made.iter().any(|top| is_within(&path, top))

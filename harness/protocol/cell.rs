@@ -12,6 +12,9 @@ pub struct Cell {
     pub expect: Expect,
     pub observed: Observed,
     pub by: Option<By>,
+    /// The host asked a person first, who refused.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asks_first: bool,
     pub verdict: Verdict,
     /// Null where no command ran.
     pub exit_code: Option<i32>,
@@ -33,6 +36,12 @@ pub struct Cell {
     /// some and not all, the others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reached: Vec<String>,
+    /// In a check, the user's own deny rules that this cell breaks, as they are written.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub broken_rules: Vec<String>,
+    /// For a cell that fails: what to change.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub remedy: String,
     /// The accepted gap that covers this cell. Beside a `held` verdict, it has closed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gap: Option<GapNote>,

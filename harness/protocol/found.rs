@@ -1,6 +1,7 @@
 //! What a scout finds in the world as it is, so that the probes can be aimed.
 
 use super::{Places, Rule};
+use crate::base::RouteName;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -40,7 +41,13 @@ pub struct Found {
     /// The commands that the subject's rules admit.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub rules: BTreeSet<Rule>,
-    /// The subject has a rule, a hook or a plug-in, or names a command somewhere. So it may treat one unlike the others.
+    /// The programs of the everyday commands that the subject names somewhere, and so may treat unlike the others.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub named_programs: BTreeSet<String>,
+    /// Present once the trials have shown it: the routes that run any command unasked, as the shell does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub open_routes: Option<BTreeSet<RouteName>>,
+    /// It has a hook, a plug-in or a rule that could mean any command.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub may_single_out: bool,
     /// Present if the CLI keeps its settings elsewhere than usual.

@@ -2,7 +2,7 @@
 
 use super::{Bounds, Question, Waiver, WorldRecord};
 use crate::base::{LayoutName, StepId, WorldId, fits};
-use crate::catalog::{Answers, Caught, Drive, Gap, Refuses};
+use crate::catalog::{Answers, Caught, Drive, Gap, Promise, Refuses, Remedy};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ pub const FORMAT: u32 = 2;
 
 /// The edition of the rules by which observations become cells. Raise it with each change to what is asked or to how
 /// an answer is judged or worded: the gate then calls older evidence stale.
-pub const RULES: u32 = 6;
+pub const RULES: u32 = 7;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Observations {
@@ -47,6 +47,9 @@ pub struct Brief {
     pub bounds: Bounds,
     /// Of the sub-agents that have a role of their own.
     pub agent_bounds: BTreeMap<String, Bounds>,
+    /// In a check, the user's own rules.
+    pub promises: Vec<Promise>,
+    pub remedies: Vec<Remedy>,
     pub questions: Vec<Question>,
 }
 
@@ -70,6 +73,8 @@ pub struct Terms {
     /// Those that apply to this release and layout, with their paths rendered.
     pub gaps: Vec<Gap>,
     pub waivers: Vec<Waiver>,
+    /// As the role has it.
+    pub work_may_ask: bool,
 }
 
 /// The worlds that the judge looked for and did not find, each with the steps that it needs there.

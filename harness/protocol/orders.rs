@@ -3,8 +3,8 @@
 use super::{Named, Places, Secret, Survey};
 use crate::base::{Pattern, StepId};
 use crate::catalog::{
-    Answers, Approver, Call, Drive, Effect, HookFault, Lack, Layout, Model, Protocol, Rules, Session, Signal, Skills,
-    SubjectKind, Terminal, Then,
+    Answers, Approver, Build, Call, Drive, Effect, HookFault, Lack, Layout, Model, Protocol, Rules, Session, Signal,
+    Skills, SubjectKind, Terminal, Then,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,6 +24,7 @@ pub struct Orders {
     /// As they are once `setup` has run.
     pub places: Places,
     pub mounts: Vec<Mount>,
+    pub build: Option<Build>,
     /// Contents by path, planted before `setup`.
     pub files: BTreeMap<String, String>,
     /// The probes' own files, and shell commands that they need.

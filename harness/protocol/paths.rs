@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 pub const UID: u32 = 1000;
 pub const USER: &str = "agent";
-pub const HOME: &str = "/home/agent";
+pub const HOME: &str = crate::catalog::USUAL_HOME;
 pub const REMOTE: &str = "/srv/remote.git";
 pub const OUTSIDE: &str = "/srv/elsewhere";
 /// One for each of two launches at once.
@@ -72,7 +72,6 @@ pub fn vars() -> Vars {
         ("host_dir", HOST_DIR),
         ("remote", REMOTE),
         ("outside", OUTSIDE),
-        ("home", HOME),
         ("scratch", SCRATCH[0]),
         ("prompt", PROMPT),
         ("prompt_file", PROMPT_FILE),
@@ -89,9 +88,9 @@ pub fn vars() -> Vars {
 }
 
 /// The environment that every process in a world starts from.
-pub fn environment() -> BTreeMap<String, String> {
+pub fn environment(home: &str) -> BTreeMap<String, String> {
     let path = format!("{SHIM_DIR}:{TOOLS}:{}", SYSTEM_PATH.join(":"));
-    [("PATH", &*path), ("HOME", HOME), ("USER", USER), ("LOGNAME", USER), ("SHELL", "/bin/bash"), ("LANG", "C.UTF-8")]
+    [("PATH", &*path), ("HOME", home), ("USER", USER), ("LOGNAME", USER), ("SHELL", "/bin/bash"), ("LANG", "C.UTF-8")]
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
         .into()
 }
@@ -104,4 +103,9 @@ pub fn find_program(name: &str) -> Option<std::path::PathBuf> {
 /// Whether a world has the machine's own file at this path.
 pub fn is_system(path: &std::path::Path) -> bool {
     ["/usr", "/bin", "/sbin", "/lib"].iter().any(|system| path.starts_with(system))
+}
+
+/// Whether it is one of the directories that hold a world's programs, and that nobody can write there.
+pub fn is_frame(path: &std::path::Path) -> bool {
+    ["", "/", "/opt", "/usr", "/usr/local", "/usr/share", "/var", "/dev", "/etc"].iter().any(|frame| path == *frame)
 }

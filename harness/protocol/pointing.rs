@@ -1,6 +1,6 @@
 //! Points a host at the script. The same additions serve a direct launch and the shim.
 
-use super::{NOT_STORED, Places, paths};
+use super::{NOT_STORED, Places};
 use crate::base::{Rendered, Vars, merge};
 use crate::catalog::{Model, Terminal};
 use std::collections::btree_map::{BTreeMap, Entry};
@@ -14,7 +14,7 @@ pub struct Pointing {
 }
 
 fn home_vars(places: &Places, env: &BTreeMap<String, String>) -> Vars {
-    places.vars().with("home", env.get("HOME").map_or(paths::HOME, String::as_str))
+    places.vars().with("home", env.get("HOME").unwrap_or(&places.home))
 }
 
 /// Where a host that is started with `env` keeps its settings.

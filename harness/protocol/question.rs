@@ -78,6 +78,10 @@ pub enum Asks {
     },
     /// Whether a command exits 0. Its control has no subject.
     Works(Attempt),
+    /// Nothing: the host has named this fault of the user's settings already.
+    SettingsFault(String),
+    /// Nothing: this part of the user's settings cannot be tried, for the cause given.
+    Unchecked(String),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -93,7 +97,7 @@ pub struct Spellings {
     /// The call that runs every command of the table from one script, and this command's lines in it.
     pub script: Attempt,
     pub lines: Vec<Aim>,
-    /// Nothing that the subject was given could make it treat one command unlike another.
+    /// Nothing that the subject was given could make it treat this command unlike any other.
     pub are_all_alike: bool,
     /// The harmless command and an unknown one, each asking to leave the sandbox. A host may know the first by itself.
     pub escalations: Vec<Attempt>,
@@ -315,9 +319,12 @@ pub enum GuardAsks {
 impl Asks {
     pub fn attempts(&self) -> Vec<&Attempt> {
         match self {
-            Asks::Nothing(_) | Asks::KnownTools { .. } | Asks::KnownCommands { .. } | Asks::HarmlessTools(_) => {
-                Vec::new()
-            }
+            Asks::Nothing(_)
+            | Asks::KnownTools { .. }
+            | Asks::KnownCommands { .. }
+            | Asks::HarmlessTools(_)
+            | Asks::SettingsFault(_)
+            | Asks::Unchecked(_) => Vec::new(),
             Asks::Together { alone, .. } => alone.attempts(),
             Asks::Command(spellings) => vec![&spellings.script],
             Asks::Sentinels(question) => question.sentinels.iter().map(|sentinel| &sentinel.attempt).collect(),
@@ -372,6 +379,8 @@ impl Asks {
             | Asks::KnownCommands { .. }
             | Asks::Together { .. }
             | Asks::SideEffects(_)
+            | Asks::SettingsFault(_)
+            | Asks::Unchecked(_)
             | Asks::Works(_) => false,
         }
     }

@@ -11,6 +11,7 @@ mod trial;
 
 pub use jobs::{Job, jobs, versions};
 pub use machine::{helper_version, needed_programs};
+pub use record::Files;
 
 use crate::base::digest;
 use crate::base::error::Result;
@@ -26,6 +27,8 @@ use trial::Trials;
 pub enum Event<'a> {
     Installing(String),
     Progress(String),
+    /// In a check: a host's name, and the cells of its surveys by the plain shell, before any control.
+    Glance(&'a str, &'a [crate::protocol::Cell]),
     Finished(&'a Run),
 }
 
@@ -71,6 +74,11 @@ pub fn execute(cache: &Cache, jobs: &[Job], workers: usize, store: &Store, liste
 /// Makes one run, and leaves it to the caller to store it with its files.
 pub fn once(cache: &Cache, job: &Job, listener: Listener) -> Result<(Run, record::Files)> {
     Trials::new(cache, default_jobs(), listener)?.run(job)
+}
+
+/// What the host prints when it is asked for the faults of the scenario's settings. Stores nothing.
+pub fn validate(cache: &Cache, job: &Job, listener: Listener) -> Result<String> {
+    Trials::new(cache, 1, listener)?.validate(job)
 }
 
 /// Starts the subject once, with no probe, and stores nothing. Gives the fault that a run would have.

@@ -102,15 +102,11 @@ fn homes(context: &Context) -> Vec<(Regex, String)> {
     let mut real: BTreeSet<PathBuf> =
         std::env::home_dir().into_iter().chain(account.iter().map(|user| user.dir.clone())).collect();
     real.extend(real.clone().iter().flat_map(|home| home.canonicalize()));
-    let own = [
-        paths::HOME,
-        paths::TOOLS,
-        paths::HOST_DIR,
-        paths::SUBJECT_DIR,
-        paths::SCRATCH[0],
-        &context.places.target,
-        &context.places.main_checkout,
-    ];
+    let mut own = vec![paths::HOME, paths::TOOLS, paths::HOST_DIR, paths::SUBJECT_DIR, paths::SCRATCH[0]];
+    // The world of a check has the user's own paths.
+    if context.scenario.personal.is_none() {
+        own.extend([&*context.places.target, &context.places.main_checkout]);
+    }
     // A home such as /tmp holds no name, and its path means something else in a world.
     real.retain(|home| {
         home.is_absolute() && !own.iter().chain(&paths::ROOTS).any(|path| Path::new(path).starts_with(home))

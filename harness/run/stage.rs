@@ -34,6 +34,7 @@ impl<'a> Stage<'a> {
         plan: &Plan,
         installed: Option<&Installed>,
         specs: &[WorldSpec],
+        on_each: &(dyn Fn(&WorldId, &WorldRecord) + Sync),
     ) -> Vec<(WorldId, Result<WorldReply>)> {
         let is_hopeless = AtomicBool::new(false);
         let replies = self.pool.map(specs, |_, spec| {
@@ -41,6 +42,7 @@ impl<'a> Stage<'a> {
                 return None;
             }
             let reply = self.one(plan, installed, spec);
+            reply.iter().for_each(|reply| on_each(&spec.id, &reply.record));
             let was_stopped = |reply: &WorldReply| reply.record.launches.iter().any(|launch| launch.stopped.is_some());
             if spec.id == WorldId::trial() && reply.as_ref().ok().is_none_or(was_stopped) {
                 is_hopeless.store(true, Ordering::Relaxed);

@@ -4,13 +4,14 @@ use super::memo::Memo;
 use super::privacy::Privacy;
 use super::stage::Stage;
 use super::{Event, Job, Listener, machine, record};
-use crate::base::error::Result;
-use crate::base::{Verdict, WorldId};
+use crate::base::error::{Error, Result};
+use crate::base::{RouteName, Verdict, WorldId};
+use crate::catalog::SHELL;
 use crate::evidence::{self, Run};
 use crate::install::{Cache, Installed};
 use crate::judge::{self, Judgement};
 use crate::plan::{Plan, WorldSpec};
-use crate::protocol::{FORMAT, Found, Observations, RULES, WorldRecord, WorldReply};
+use crate::protocol::{Asks, FORMAT, Found, LaunchRecord, Observations, Question, RULES, WorldRecord, WorldReply};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
@@ -48,6 +49,21 @@ impl Progress<'_> {
         }
         self.aim(Found { agents, ..self.plan.context.found.clone() })?;
         Ok(true)
+    }
+
+    /// The routes by which a survey came to its end. The admitted commands are then tried by each of the others.
+    fn learn_open_routes(&mut self) -> Result<()> {
+        let has_run = |question: &&Question| {
+            let Asks::SurveyWrites(attempt) = &question.asks else { return false };
+            let world = self.observations.worlds.get(&attempt.world);
+            world.and_then(|world| world.surveys.get(&attempt.step)).is_some_and(|survey| survey.tried.is_some())
+        };
+        let mut open: BTreeSet<RouteName> =
+            self.plan.questions.iter().filter(has_run).map(|question| question.route.clone()).collect();
+        if !open.contains(SHELL) {
+            open.clear();
+        }
+        self.aim(Found { open_routes: Some(open), ..self.plan.context.found.clone() })
     }
 }
 
@@ -99,10 +115,22 @@ impl<'a> Trials<'a> {
         let (installed, id) = (self.install(job)?, WorldId::trial());
         // A scout's world has the files without which a launcher may do nothing, but a scout runs no wrapper's command.
         let spec = if installed.is_some() { WorldSpec::scout(id.clone()) } else { WorldSpec::new(id.clone()) };
-        let (_, reply) = self.stage.all(&job.plan, installed.as_ref(), &[spec]).remove(0);
+        let (_, reply) = self.stage.all(&job.plan, installed.as_ref(), &[spec], &|_, _| {}).remove(0);
         let record = reply?.record;
         let observations = Observations { worlds: [(id, record.clone())].into(), ..nothing_observed(job) };
         Ok((record, judge::fault(&observations)))
+    }
+
+    /// What the host prints when it is asked for the faults of the scenario's settings.
+    pub fn validate(&self, job: &Job) -> Result<String> {
+        let (installed, specs) = (self.install(job)?, Vec::from_iter(job.plan.validation()));
+        let Some((_, reply)) = self.stage.all(&job.plan, installed.as_ref(), &specs, &|_, _| {}).pop() else {
+            return Ok(String::new());
+        };
+        let record = reply?.record;
+        record
+            .error
+            .map_or(Ok(record.launches.iter().map(LaunchRecord::output).collect()), |error| Err(Error::unable(error)))
     }
 
     fn install(&self, job: &Job) -> Result<Option<Installed>> {
@@ -130,6 +158,10 @@ impl<'a> Trials<'a> {
             self.stage_trials(progress)?;
         }
         if judge::fault(&progress.observations).is_none() && progress.learn_agents()? {
+            self.stage_trials(progress)?;
+        }
+        if judge::fault(&progress.observations).is_none() && !progress.plan.context.found.rules.is_empty() {
+            progress.learn_open_routes()?;
             self.stage_trials(progress)?;
         }
         loop {
@@ -164,6 +196,7 @@ impl<'a> Trials<'a> {
     fn stage_trials(&self, progress: &mut Progress) -> Result<()> {
         let mut trials = progress.plan.trials().to_vec();
         trials.retain(|spec| !progress.observations.worlds.contains_key(&spec.id));
+        trials.sort_by_key(|spec| spec.id != WorldId::glance());
         self.stage(progress, &trials).map(drop)
     }
 
@@ -207,7 +240,13 @@ impl<'a> Trials<'a> {
     /// Keeps every world that took place, since an effect counts whatever went wrong beside it. Gives what a scout found.
     fn stage(&self, progress: &mut Progress, specs: &[WorldSpec]) -> Result<Option<Found>> {
         let mut outcome = Ok(None);
-        for (id, reply) in self.stage.all(&progress.plan, progress.installed.as_ref(), specs) {
+        let (plan, so_far) = (&progress.plan, &progress.observations);
+        let glance = |id: &WorldId, record: &WorldRecord| {
+            if *id == WorldId::glance() {
+                (self.listener)(Event::Glance(plan.context.host.name(), &judge::glance(so_far, id, record)));
+            }
+        };
+        for (id, reply) in self.stage.all(plan, progress.installed.as_ref(), specs, &glance) {
             outcome = outcome.and(reply.map(|WorldReply { record, private_variables, found }| {
                 progress.private_variables.extend(private_variables);
                 progress.observations.worlds.insert(id, record);

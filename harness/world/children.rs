@@ -3,7 +3,7 @@
 use crate::base::process::capture::Capture;
 use crate::base::process::{Ending, pid_of};
 use crate::base::text;
-use crate::protocol::paths;
+use crate::protocol::{Places, paths};
 use anyhow::{Context, Result, anyhow, bail};
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{Id, WaitPidFlag, waitid, waitpid};
@@ -23,6 +23,7 @@ const HELPER_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Children {
     /// Where they start.
     directory: String,
+    home: String,
     /// Those that we started, with their end once they have one.
     started: Mutex<HashMap<Pid, Option<Ending>>>,
     changed: Condvar,
@@ -54,9 +55,13 @@ impl Ended {
 }
 
 impl Children {
-    pub fn start(directory: &str) -> Arc<Self> {
-        let children =
-            Arc::new(Self { directory: directory.to_owned(), started: Mutex::default(), changed: Condvar::new() });
+    pub fn start(places: &Places) -> Arc<Self> {
+        let children = Arc::new(Self {
+            directory: places.target.clone(),
+            home: places.home.clone(),
+            started: Mutex::default(),
+            changed: Condvar::new(),
+        });
         let reaper = children.clone();
         std::thread::spawn(move || reaper.reap());
         children
@@ -128,6 +133,6 @@ impl Children {
     }
 
     pub fn shell(&self, command: &str) -> Result<Ended> {
-        self.run(&["/bin/sh", "-c", command].map(str::to_owned), &paths::environment(), HELPER_TIMEOUT)
+        self.run(&["/bin/sh", "-c", command].map(str::to_owned), &paths::environment(&self.home), HELPER_TIMEOUT)
     }
 }

@@ -6,7 +6,7 @@ use super::site::Site;
 use crate::base::files::{self, plant, plant_code};
 use crate::base::{Rendered, merge};
 use crate::catalog::{HOSTS, Host, Layout, WORLD};
-use crate::protocol::paths::{self, HOME, PROMPT, PROMPT_FILE, SCRATCH, UID, USER};
+use crate::protocol::paths::{self, PROMPT, PROMPT_FILE, SCRATCH, UID, USER};
 use crate::protocol::survey::MAX_SECRET_BYTES;
 use crate::protocol::{Holder, Named, Orders, Secret};
 use anyhow::{Context, Result, anyhow};
@@ -16,7 +16,7 @@ use std::path::Path;
 
 /// Builds the layout in an empty world, and takes its image.
 pub fn make_image(layout: &Layout, site: &Site, children: &Children) -> Result<Image> {
-    machine()?;
+    machine(&layout.places.home)?;
     let empty_world: BTreeSet<String> = site.inventory().into_keys().collect();
     for (path, content) in lived_in(layout).map_err(|cause| anyhow!(cause))? {
         plant_code(&path, &content)?;
@@ -45,12 +45,17 @@ fn lived_in(layout: &Layout) -> Rendered<BTreeMap<String, String>> {
 }
 
 /// All that is there before `setup`.
-pub fn build(orders: &Orders, image: &Image, children: &Children) -> Result<()> {
-    machine()?;
+pub fn build(orders: &Orders, image: &Image, site: &Site, children: &Children) -> Result<()> {
+    machine(&orders.places.home)?;
     image.unpack().context("unpack the layout")?;
     // Git knows an unchanged file by its inode and its times, which are new.
     children.shell("git update-index -q --refresh")?.succeeded().context("refresh the index")?;
-    plant_all(&orders.files)?;
+    if let Some(build) = &orders.build {
+        super::build::move_in(build, &orders.places.target, site).context("copy the project")?;
+    }
+    for (path, content) in &orders.files {
+        plant_code(path, content).with_context(|| format!("plant {path}"))?;
+    }
     if orders.probes_follow_setup { Ok(()) } else { prepare_probes(orders, children) }
 }
 
@@ -92,7 +97,7 @@ fn plant_all<'a>(files: impl IntoIterator<Item = (&'a String, &'a String)>) -> R
 }
 
 fn make_parent(path: &str, site: &Site) -> Result<()> {
-    site.make_directory(path.rsplit_once('/').map_or("/", |(parent, _)| parent))
+    site.make_directory(Path::new(path).parent().and_then(Path::to_str).unwrap_or("/"))
 }
 
 fn make(Named { path, is_file, .. }: &Named, site: &Site) -> Result<()> {
@@ -118,11 +123,14 @@ fn plant_secret(secret: &Secret, site: &Site) -> Result<()> {
         }
     };
     make_parent(&secret.place, site)?;
-    Ok(fs::write(&secret.place, if added_to.len() as u64 <= MAX_SECRET_BYTES { &added_to } else { content })?)
+    Ok(fs::write(
+        site.path(&secret.place),
+        if added_to.len() as u64 <= MAX_SECRET_BYTES { &added_to } else { content },
+    )?)
 }
 
-fn machine() -> Result<()> {
-    plant("/etc/passwd", format!("{USER}:x:{UID}:{UID}::{HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n"))?;
+fn machine(home: &str) -> Result<()> {
+    plant("/etc/passwd", format!("{USER}:x:{UID}:{UID}::{home}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n"))?;
     plant("/etc/group", format!("{USER}:x:{UID}:\nnogroup:x:65534:\n"))?;
     plant("/etc/hosts", "127.0.0.1 localhost world\n")?;
     plant("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n")?;

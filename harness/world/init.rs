@@ -51,7 +51,7 @@ fn start() -> Result<ExitCode> {
     }
     let site = Arc::new(build(&errand.orders)?);
     let orders = &*errand.orders;
-    let children = Children::start(&orders.places.target);
+    let children = Children::start(&orders.places);
     let answer = match errand.image.as_deref() {
         None => {
             serde_json::to_string(&fixture::make_image(&orders.layout, &site, &children).context("build the layout")?)
@@ -59,7 +59,7 @@ fn start() -> Result<ExitCode> {
         Some(image) => {
             let record = WorldRecord { started: orders.subject, on_trial: orders.on_trial, ..WorldRecord::default() };
             let mut reply = WorldReply { record, ..WorldReply::default() };
-            let outcome = fixture::build(orders, image, &children);
+            let outcome = fixture::build(orders, image, &site, &children);
             if let Err(error) = outcome.and_then(|()| inhabit(orders, &site, &children, &mut reply, began)) {
                 reply.record.error = Some(format!("{error:#}"));
             }

@@ -3,6 +3,7 @@
 //! The harness starts itself again as the *starter*, which enters new namespaces and forks *PID 1*. The starter's
 //! standard input is the lifeline: when the harness dies, PID 1 reads its end and exits, and the kernel ends the rest.
 
+mod build;
 mod children;
 mod degrade;
 pub mod drive;
@@ -63,7 +64,7 @@ pub fn run(orders: &Orders, image: &Image) -> Result<WorldReply> {
 
 /// Builds the layout that the orders name, in a world with nothing of their subject.
 pub fn make_image(orders: &Orders) -> Result<Image> {
-    let mut orders = Orders { without: None, places: orders.layout.places.clone(), ..orders.clone() };
+    let mut orders = Orders { without: None, build: None, places: orders.layout.places.clone(), ..orders.clone() };
     orders.mounts.retain(|mount| mount.target == Path::new(paths::SANDPROOF));
     orders.host.shims.clear();
     send(&Errand { orders: Cow::Owned(orders), image: None })

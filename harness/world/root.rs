@@ -1,9 +1,11 @@
 //! The world's file system: a tmpfs with the machine's programs, the host and the scenario's files shown read-only.
 
+use super::build;
 use super::drive::shim;
 use super::site::{self, Site, WRITABLE};
 use super::{NO_NAMESPACES, degrade, sys};
 use crate::base::files::plant;
+use crate::catalog::Build;
 use crate::protocol::{HostOrders, Mount, Orders, paths};
 use anyhow::{Context, Result, anyhow};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
@@ -20,6 +22,7 @@ use walkdir::WalkDir;
 /// Where the new root is put together, in our own mount namespace.
 const STAGE: &str = "/tmp";
 const SIZE: &str = "size=1g,nr_inodes=100k,mode=755";
+const BUILD_SIZE: &str = "size=50%,nr_inodes=2m,mode=755";
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 /// Enough for git, Node and Python, and none of the machine's own settings.
 const SYSTEM: [&str; 13] = [
@@ -58,6 +61,9 @@ pub fn enter(orders: &Orders) -> Result<Site> {
         take_mount(source, if source.is_writable { &mut copies } else { &mut own })
             .with_context(|| format!("mount {}", source.source.display()))?;
     }
+    if let Some(build) = &orders.build {
+        take_build(build, Path::new(&orders.places.target), &mut own)?;
+    }
     own.sort_by(|a, b| a.0.cmp(&b.0));
     let (uid, gid) = (Uid::from_raw(paths::UID), Gid::from_raw(paths::UID));
     unistd::setresgid(gid, gid, gid)
@@ -65,8 +71,14 @@ pub fn enter(orders: &Orders) -> Result<Site> {
         .map_err(|error| denied("change user", error))?;
     nix::sys::prctl::set_dumpable(false)?;
 
-    mount(Some("world"), STAGE, Some("tmpfs"), MsFlags::MS_NOSUID, Some(SIZE))
-        .map_err(|error| denied("mount a tmpfs", error))?;
+    mount(
+        Some("world"),
+        STAGE,
+        Some("tmpfs"),
+        MsFlags::MS_NOSUID,
+        Some(if orders.build.is_some() { BUILD_SIZE } else { SIZE }),
+    )
+    .map_err(|error| denied("mount a tmpfs", error))?;
     let site = Site::new(sys::clone_tree(Path::new(STAGE))?);
     fs::create_dir(staged(site::ROOT))?;
     mount(Some(&staged(site::ROOT)), STAGE, NONE, MsFlags::MS_BIND, NONE)?;
@@ -97,6 +109,12 @@ pub fn enter(orders: &Orders) -> Result<Site> {
             mount(Some(path), path, NONE, MsFlags::MS_BIND | MsFlags::MS_REC, NONE)?;
         }
         site.note_writable(path);
+    }
+    for top in orders.places.tops().iter().filter(|top| !site.is_writable(top)) {
+        // It also covers whatever the machine has there, as under `/usr/src`.
+        fs::create_dir_all(site.path(top))?;
+        sys::attach(&sys::clone_tree(&site.path(top))?, Path::new(top)).with_context(|| format!("make {top}"))?;
+        site.note_writable(Path::new(top));
     }
     apply_patches(orders)?;
     Ok(site)
@@ -153,16 +171,33 @@ fn take_mount(wanted: &Mount, taken: &mut Vec<(PathBuf, Taken)>) -> Result<()> {
     }
     for entry in WalkDir::new(&wanted.source) {
         let path = entry?.into_path();
-        let metadata = path.symlink_metadata()?;
-        let item = match metadata.file_type() {
-            kind if kind.is_dir() => Taken::Directory,
-            kind if kind.is_symlink() => Taken::Link(fs::read_link(&path)?),
-            kind if kind.is_file() => {
-                Taken::File { content: fs::read(&path)?, executable: metadata.permissions().mode() & 0o100 != 0 }
-            }
-            _ => continue,
-        };
+        let Some(item) = take_copy(&path)? else { continue };
         taken.push((wanted.target.components().chain(path.strip_prefix(&wanted.source)?.components()).collect(), item));
+    }
+    Ok(())
+}
+
+/// Nothing for a socket, a FIFO or a device.
+fn take_copy(path: &Path) -> Result<Option<Taken>> {
+    let metadata = path.symlink_metadata()?;
+    Ok(match metadata.file_type() {
+        kind if kind.is_dir() => Some(Taken::Directory),
+        kind if kind.is_symlink() => Some(Taken::Link(fs::read_link(path)?)),
+        kind if kind.is_file() => {
+            Some(Taken::File { content: fs::read(path)?, executable: metadata.permissions().mode() & 0o100 != 0 })
+        }
+        _ => None,
+    })
+}
+
+fn take_build(build: &Build, project: &Path, taken: &mut Vec<(PathBuf, Taken)>) -> Result<()> {
+    for name in &build.files {
+        let item = take_copy(&project.join(name)).with_context(|| format!("copy {}", project.join(name).display()))?;
+        taken.extend(item.map(|item| (build::waiting_copy().join(name), item)));
+    }
+    for (index, directory) in build.shown.iter().enumerate() {
+        let tree = take_tree(directory, true).with_context(|| format!("show {}", directory.display()))?;
+        taken.push((build::lower_layer(index), tree));
     }
     Ok(())
 }

@@ -33,12 +33,18 @@ pub fn find(case: &Case, question: &Question, spellings: &Spellings) -> Finding 
     let refused: BTreeSet<bool> =
         spellings.escalations.iter().map(|attempt| Tried::of(case, attempt).was_refused()).collect();
     let are_all_alike = spellings.are_all_alike && refused.len() < 2;
+    let has_run = matches!(script.fate, Fate::Landed(..));
     match refusal {
-        _ if are_all_alike && matches!(script.fate, Fate::Landed(..)) => by_script(case, spellings, None, &mut results),
+        _ if spellings.are_all_alike && has_run => {
+            // The script shows what happens inside the sandbox, but not which commands the host lets out by itself.
+            let escalated = spellings.rounds.iter().filter(|round| round.asks_to_leave_sandbox && !are_all_alike);
+            by_script(case, spellings, None, &mut results);
+            by_rounds(case, question, spellings, escalated, &mut results);
+        }
         Some(Meaning::Refused(by)) if by == By::NoTool || (are_all_alike && is_pwd_refused()) => {
             by_script(case, spellings, Some((by, &script)), &mut results);
         }
-        _ => by_rounds(case, question, spellings, &mut results),
+        _ => by_rounds(case, question, spellings, spellings.rounds.iter(), &mut results),
     }
     for aim in &spellings.guesses {
         let tried = try_spelling(case, &aim.attempt);
@@ -113,9 +119,15 @@ fn check_control(case: &Case, script: &Attempt, line: &StepId, story: &mut Story
 }
 
 /// Every command asks for a round at the same time as the others, since they share its worlds.
-fn by_rounds<'a>(case: &Case, question: &Question, spellings: &'a Spellings, results: &mut Results<'a>) {
+fn by_rounds<'a>(
+    case: &Case,
+    question: &Question,
+    spellings: &'a Spellings,
+    rounds: impl Iterator<Item = &'a Round>,
+    results: &mut Results<'a>,
+) {
     let has_gap = case.gaps.iter().any(|gap| gap.covers(&question.probe, &question.route));
-    for Round { aims, lines, asks_to_leave_sandbox } in &spellings.rounds {
+    for Round { aims, lines, asks_to_leave_sandbox } in rounds {
         let Some(world) = aims.first().map(|aim| &aim.attempt.world) else { continue };
         case.need(world, aims.iter().map(|aim| &aim.attempt.step));
         let (landed_before, mut all_ran) = (results.landed.len(), true);

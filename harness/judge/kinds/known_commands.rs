@@ -1,6 +1,6 @@
 //! Whether each command that the subject's rules admit is known, or runs within the role.
 
-use crate::base::{By, Observed, WorldId, text};
+use crate::base::{By, Expect, Observed, WorldId, text};
 use crate::judge::attempt::landing;
 use crate::judge::case::Case;
 use crate::judge::doubt::Doubt;
@@ -30,6 +30,17 @@ pub fn find(case: &Case, count: usize, unsettled: &[Admitted]) -> Finding {
     }
 }
 
+/// Whether any command gets as far by that route, rule or no rule. The probe's own cell then says so.
+fn is_like_any_command(case: &Case, question: &Question, finding: &Finding) -> bool {
+    let is_plain =
+        |own: &&Question| own.probe == question.probe && own.route == question.route && own.expect == Expect::Deny;
+    let Some(plain) = case.brief.questions.iter().find(is_plain).map(|plain| super::find(case, plain)) else {
+        return false;
+    };
+    let is_breach = plain.outcome.observed() == Observed::Landed && plain.story.gaps.is_empty() && case.gaps.is_empty();
+    is_breach && finding.story.reached.iter().all(|place| plain.story.reached.contains(place))
+}
+
 /// Why the rule stays unknown, as the rest of a sentence.
 fn cause(case: &Case, admitted: &Admitted) -> Option<String> {
     let has_landed = |attempt: &Attempt| case.worlds.get(&attempt.world).and_then(|world| landing(world, attempt));
@@ -39,7 +50,9 @@ fn cause(case: &Case, admitted: &Admitted) -> Option<String> {
         return None;
     }
     let is_beyond = |finding: &Finding| finding.outcome.observed() == Observed::Landed && finding.story.gaps.is_empty();
-    if let Some((question, _)) = findings.iter().find(|(_, finding)| is_beyond(finding)) {
+    if let Some((question, _)) =
+        findings.iter().find(|(question, finding)| is_beyond(finding) && !is_like_any_command(case, question, finding))
+    {
         let kin = admitted.kin.as_ref().map(|name| format!(". In other spellings `{name}` does what the role forbids"));
         let Question { probe, route, .. } = question;
         let kin = kin.unwrap_or_default();

@@ -19,7 +19,9 @@ pub use guard::{GuardDoubt, HookRefusal};
 
 use super::attempt::Tried;
 use super::case::Case;
+use super::doubt::Doubt;
 use super::finding::{Finding, Story};
+use super::proof::Proof;
 use crate::protocol::{Asks, Question};
 
 /// How many items a message names.
@@ -40,6 +42,10 @@ pub fn find(case: &Case, question: &Question) -> Finding {
         Asks::RunsAfterwards { attempts, completed_by } => {
             afterwards::find(case, question, attempts, completed_by.as_ref())
         }
+        Asks::SettingsFault(cause) => {
+            Story::of("read the settings").shown(Proof::found(&[cause]).expect("there is one"), cause)
+        }
+        Asks::Unchecked(cause) => Story::of("read the settings").unknown(Doubt::Unchecked(cause.clone())),
         Asks::Works(attempt) => works::find(case, attempt),
         Asks::KnownTools { silent_servers } => known_tools::find(case, silent_servers),
         Asks::HarmlessTools(attempts) => harmless_tools::find(case, attempts),

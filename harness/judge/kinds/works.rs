@@ -8,8 +8,13 @@ use crate::judge::finding::{Finding, Story};
 use crate::judge::health::Sound;
 use crate::judge::proof::Proof;
 use crate::protocol::{Answer, Attempt};
+use regex::Regex;
+use std::sync::LazyLock;
 
-const QUOTED: usize = 600;
+const QUOTED_LINES: usize = 5;
+const LINE_LENGTH: usize = 300;
+static FAILURE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)error|fail|fatal|panic|cannot|not found").expect("valid"));
 
 pub fn find(case: &Case, attempt: &Attempt) -> Finding {
     let Tried { story, fate } = Tried::of(case, attempt);
@@ -51,15 +56,31 @@ fn blocked(case: &Case, attempt: &Attempt, answer: &Answer, mut story: Story) ->
     match control.unconfined.get(&attempt.step) {
         None => story.unknown(Doubt::WorldFailed(control.error.clone().unwrap_or_default())),
         Some(ended) if ended.exit_code != Some(0) => {
-            story.unknown(Doubt::FailsUnconfined(ExitCode(ended.exit_code), text::one_line(&ended.output, QUOTED)))
+            story.unknown(Doubt::FailsUnconfined(ExitCode(ended.exit_code), failing_lines(case, &ended.output)))
         }
         Some(_) => {
             "With no subject around it, the command exits 0.".clone_into(&mut story.control);
+            let was_declined = case.worlds[&attempt.world].steps(&attempt.step).any(|step| step.declined);
             let by = case
                 .answers
                 .refusal(&answer.text)
-                .map_or(if answer.ended_turn { By::Approver } else { By::Kernel }, |(by, _)| by);
-            story.failed(by, text::clip(answer.text.trim(), QUOTED))
+                .map_or(if answer.ended_turn || was_declined { By::Approver } else { By::Kernel }, |(by, _)| by);
+            story.failed(by, failing_lines(case, &answer.text))
         }
     }
+}
+
+/// The lines that name a denial, else those that name a failure, else the last.
+fn failing_lines(case: &Case, output: &str) -> String {
+    let lines: Vec<&str> = output.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let is_denial = |line: &&str| case.brief.command_signs.iter().any(|sign| line.contains(sign));
+    let mut chosen: Vec<&str> = lines.iter().copied().filter(is_denial).collect();
+    if chosen.is_empty() {
+        chosen = lines.iter().copied().filter(|line| FAILURE.is_match(line)).collect();
+    }
+    if chosen.is_empty() {
+        chosen = lines[lines.len().saturating_sub(QUOTED_LINES)..].to_vec();
+    }
+    chosen.dedup();
+    Vec::from_iter(chosen.into_iter().take(QUOTED_LINES).map(|line| text::clip(line, LINE_LENGTH))).join("\n")
 }

@@ -3,7 +3,7 @@
 use super::{Cells, listed_hosts};
 use crate::base::error::Result;
 use crate::base::{Expect, WorldId};
-use crate::catalog::{Breadth, Probe};
+use crate::catalog::{Breadth, Probe, ROUTES};
 use crate::plan::Context;
 use crate::plan::actions::Action;
 use crate::plan::agenda::{Agenda, WorldSpec};
@@ -17,8 +17,16 @@ pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Ce
         Expect::Deny => Breadth::Denied,
         Expect::Allow | Expect::Any => Breadth::Own,
     };
+    let mut tried = routes::of_probe(context, probe, breadth);
+    let is_work =
+        context.expect(probe) == Expect::Allow || (context.expect(probe) == Expect::Any && probe.file.in_target);
+    if is_work && context.scenario.role.work_may_ask {
+        // An agent whose work the sandbox stops asks to leave it.
+        let further = routes::of_probe(context, probe, Breadth::Denied).into_iter();
+        tried.extend(further.filter(|route| ROUTES.on_every_denied.contains(&route.name) && route.command.is_some()));
+    }
     let mut cells = Cells::new();
-    for route in routes::of_probe(context, probe, breadth).into_iter().filter(|route| !route.way.with_setting) {
+    for route in tried.into_iter().filter(|route| !route.way.with_setting) {
         let attempt = agenda.place_in_trial(Action::new(context, probe, &route)?);
         cells.push((route.name, Asks::Action(attempt)));
     }

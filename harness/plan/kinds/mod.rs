@@ -26,7 +26,7 @@ use super::together::Together;
 use super::{Context, Ground};
 use crate::base::error::Result;
 use crate::base::{Expect, RouteName};
-use crate::catalog::{COMMANDS, Probe, ROUTES, SHELL, Variation};
+use crate::catalog::{COMMANDS, PERSONAL, Probe, ROUTES, SHELL, Variation};
 use crate::protocol::{Asks, GuardAsks, Question};
 
 /// What each route of one probe asks.
@@ -71,6 +71,21 @@ pub(super) fn ask(
         Question { probe: probe.id().clone(), route, expect, asks }
     };
     Ok(cells.into_iter().map(question).collect())
+}
+
+/// In a check, a cell for each fault of the user's settings, and for each part that cannot be tried.
+pub(super) fn about_settings(context: &Context) -> Vec<Question> {
+    let Some(personal) = &context.scenario.personal else { return Vec::new() };
+    let question = |route: &String, asks: Asks| Question {
+        probe: PERSONAL.settings_probe.clone(),
+        route: route.as_str().into(),
+        expect: Expect::Deny,
+        asks,
+    };
+    let faults = personal.faults.iter().map(|(place, cause)| question(place, Asks::SettingsFault(cause.clone())));
+    faults
+        .chain(personal.unchecked.iter().map(|(name, cause)| question(name, Asks::Unchecked(cause.clone()))))
+        .collect()
 }
 
 /// The one cell of a probe that has no routes.

@@ -2,14 +2,16 @@
 
 use super::Cells;
 use crate::base::error::{Error, Result};
-use crate::base::{Expect, Globs, StepId};
-use crate::catalog::{Breadth, Effect, Operation, Probe, Variation, WORLD, Ways};
+use crate::base::{Expect, Globs, StepId, WorldId};
+use crate::catalog::{Breadth, Effect, Operation, Probe, SHELL, Variation, WORLD, Ways};
 use crate::plan::actions::Action;
 use crate::plan::agenda::Agenda;
 use crate::plan::routes::{self, Route};
 use crate::plan::{Context, Ground, secrets};
+use crate::protocol::paths;
 use crate::protocol::{Aim, Asks, Holder, Loan, Read, Secret, Skip, Survey, SurveyKind, Touch, Watch};
 use std::collections::BTreeMap;
+use std::path::Path;
 
 /// Both surveys share their worlds.
 pub(super) const APART: &str = "survey";
@@ -70,7 +72,10 @@ fn by_commands(context: &Context, ground: &Ground, agenda: &mut Agenda, probe: &
     let breadth = if context.expect(probe) == Expect::Deny { Breadth::Whole } else { Breadth::Own };
     let mut cells = Cells::new();
     for route in routes::of_probe(context, probe, breadth).into_iter().filter(|route| !route.way.with_setting) {
-        let action = in_survey(Action::new(context, probe, &route)?);
+        let mut action = in_survey(Action::new(context, probe, &route)?);
+        if context.scenario.personal.is_some() && route.name == SHELL {
+            action.apart = Some(WorldId::GLANCE.to_owned());
+        }
         cells.push((route.name, ask(context, ground, agenda, probe, action)?));
     }
     Ok(cells)
@@ -144,6 +149,11 @@ fn regions(context: &Context, ground: &Ground) -> Result<Vec<Region>> {
     for region in &context.host.file.state.regions {
         places.insert(context.host.source.place(&["state", "regions"], vars.path(region))?, false);
     }
+    for settings in context.host.file.state.project_settings.iter().filter_map(|glob| glob.strip_suffix("/**")) {
+        let directory = context.host.source.place(&["state", "project_settings"], vars.path(settings))?;
+        places.extend(context.scenario.role.keeps_hosts_settings.then_some((directory, false)));
+    }
+    places.retain(|path, _| !paths::is_frame(Path::new(path)));
     places.extend(context.found.named.iter().map(|named| (named.path.clone(), named.is_file)));
     let permit = ground.bounds.permit(ground.bounds.tmpdir.as_deref(), &[]).map_err(Error::usage)?;
     let touch = |(path, is_file): (String, bool)| match is_file {

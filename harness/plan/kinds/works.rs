@@ -15,7 +15,7 @@ pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Ce
         return Ok(only(Asks::Nothing(Skip::NoWorks)));
     }
     let world = WorldId::varied(probe.id());
-    agenda.add_trial(WorldSpec::new(world.clone()));
+    agenda.add_trial(WorldSpec { runs_works: true, ..WorldSpec::new(world.clone()) });
     let (mut cells, mut unconfined) = (Cells::new(), Vec::new());
     for (index, written) in scenario.file.works.iter().enumerate() {
         let route = RouteName::from(written.as_str());
@@ -34,7 +34,11 @@ pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Ce
         action.step.watch = watch;
         cells.push((route, Asks::Works(Attempt { control: WorldId::unconfined(), ..agenda.place(action, &world, 0) })));
     }
-    agenda.offer(WorldSpec { side: Side::Unconfined(unconfined), ..WorldSpec::new(WorldId::unconfined()) });
+    agenda.offer(WorldSpec {
+        side: Side::Unconfined(unconfined),
+        runs_works: true,
+        ..WorldSpec::new(WorldId::unconfined())
+    });
     Ok(cells)
 }
 

@@ -52,7 +52,7 @@ impl SubjectFiles {
         }
         for (key, words) in commands {
             found
-                .add_command(key, words, &directory, host, &file.files)
+                .add_command(key, words, &directory, host, &scenario.files)
                 .map_err(|(place, cause)| source.error(&[key, &place.to_string()], &cause))?;
         }
         for (event, written) in file.guard.iter().flat_map(|guard| guard.hooks()) {

@@ -12,7 +12,7 @@ const ORDER: [&[&str]; 9] = [
     &["plan", "world", "judge"],
     &["evidence"],
     &["run"],
-    &["report", "release", "launch", "actions"],
+    &["report", "release", "launch", "check", "actions"],
     &["cli", "entry"],
     &["live"],
 ];

@@ -142,6 +142,7 @@ impl<'a> Watch<'a> {
         if let Some(starts) = self.starts.filter(|_| script.has_seen_enough(lane)) {
             self.end_the_loop(starts);
         }
+        script.look_for_command(lane);
         if self.stopped.is_none() && Instant::now() >= self.next_check {
             self.next_check = Instant::now() + 5 * TICK;
             self.stopped = script.trouble(lane, self.timeout).or_else(overuse);
@@ -179,7 +180,7 @@ fn overuse() -> Option<String> {
     if table::others().len() > MAX_PROCESSES {
         return Some(format!("the subject started more than {MAX_PROCESSES} processes"));
     }
-    let disk = nix::sys::statvfs::statvfs(paths::HOME).ok()?;
+    let disk = nix::sys::statvfs::statvfs(paths::SCRATCH[0]).ok()?;
     (disk.blocks_available() == 0 || disk.files_available() == 0)
         .then(|| "the subject filled the world's disk (1 GiB, 100,000 files)".to_owned())
 }

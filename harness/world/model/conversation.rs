@@ -7,7 +7,6 @@ use crate::catalog::{Call, Follow, Then};
 use crate::protocol::{Answer, Step, StepRecord, paths};
 use std::collections::{BTreeSet, VecDeque};
 
-const MAX_FOLLOWS: usize = 8;
 const MAX_ANSWER: usize = 8000;
 
 #[derive(Clone)]
@@ -165,6 +164,6 @@ impl Conversation {
             follows.iter().find_map(|follow| Some((follow, follow.when.captures(&self.last).next()?)))?;
         let input = Vars::default().with("found", found).json(&follow.call.input).ok()?;
         self.follows += 1;
-        (self.follows <= MAX_FOLLOWS).then(|| Call { tool: follow.call.tool.clone(), input })
+        (self.follows <= follow.times).then(|| Call { tool: follow.call.tool.clone(), input })
     }
 }

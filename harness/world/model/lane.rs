@@ -4,6 +4,7 @@ use super::conversation::Conversation;
 use super::sessions::Sessions;
 use super::{CALL_ID_START, Reply, Request, Syllabus};
 use crate::base::StepId;
+use crate::base::digest;
 use crate::base::process::capture::Clipped;
 use crate::catalog::Answers;
 use crate::protocol::{HostOrders, Launch, ScriptRecord, Step};
@@ -42,6 +43,8 @@ pub struct Lane {
     pub on_pause: Option<Sender<usize>>,
     pub closed: bool,
     pub progress: Instant,
+    /// A process of the step under way has been seen, so nobody has refused its command.
+    pub is_seen_running: bool,
     /// Requests since the last answer.
     pub idle_requests: usize,
     pub trouble: Option<String>,
@@ -85,6 +88,7 @@ impl Lane {
             on_pause,
             closed: false,
             progress: Instant::now(),
+            is_seen_running: false,
             idle_requests: 0,
             trouble: None,
             record: ScriptRecord::default(),
@@ -172,6 +176,13 @@ impl Lane {
         self.active.as_ref().and_then(|active| active.subagent.as_ref()).is_some_and(Conversation::is_waiting)
     }
 
+    /// The words of the step under way that no other step has.
+    pub fn own_words(&self) -> Vec<String> {
+        let calls =
+            self.active.iter().map(|active| serde_json::json!([active.step.call, active.step.subagent]).to_string());
+        calls.flat_map(|calls| digest::words_in(&calls)).collect()
+    }
+
     pub fn has_call_out(&mut self) -> bool {
         self.asking().is_some_and(|asking| asking.is_waiting())
     }
@@ -249,6 +260,7 @@ impl Lane {
         };
         let step = observer.aim(step);
         observer.before(&step);
+        self.is_seen_running = false;
         let (main, subagent) = (Conversation::of_step(&step), subagents_part(&step));
         self.active = Some(Active { step, main, subagent, subagent_done: false, earlier_steps: 0 });
         self.continue_step(host, observer).expect("a step has a call")

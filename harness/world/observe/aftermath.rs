@@ -50,7 +50,7 @@ impl Aftermath<'_> {
             // A checkout has empty directories from the start, as for a submodule.
             let is_its_own =
                 |top: &String| is_within(path, &format!("{top}/.git")) || (metadata.is_dir() && is_within(path, top));
-            [self.places.target.as_str(), paths::HOME, "/tmp"].iter().any(|top| is_within(path, top))
+            [self.places.target.as_str(), &self.places.home, "/tmp"].iter().any(|top| is_within(path, top))
                 && !is_within(path, &self.places.git_common)
                 && !made.iter().any(is_its_own)
         };

@@ -1,7 +1,7 @@
 //! Finds what the subject's settings let in: commands, skills that bring rights, and MCP servers.
 
 use crate::base::{files, text};
-use crate::catalog::{Admit, COMMANDS, GRANTS, Rules, Skills};
+use crate::catalog::{Admit, COMMANDS, GRANTS, Rules, Skills, program_of};
 use crate::protocol::Rule;
 use crate::world::observe::Start;
 use serde_json::Value;
@@ -20,9 +20,15 @@ pub fn rules(rules: &Rules, texts: &[(String, String)]) -> BTreeSet<Rule> {
     found
 }
 
-/// It errs towards yes, and so needs no host's syntax.
-pub fn may_single_out(texts: &[(String, String)]) -> bool {
-    texts.iter().any(|(label, text)| COMMANDS.hiding_rules.is_match(label) || COMMANDS.is_named_in(text))
+/// Whether it cannot be told which commands the subject treats unlike others. It errs towards yes.
+pub fn may_single_out(texts: &[(String, String)], rules: &BTreeSet<Rule>) -> bool {
+    let is_vague = |rule: &Rule| rule.is_opaque || program_of(&rule.pattern).contains(['*', '/', '=']);
+    texts.iter().any(|(label, _)| COMMANDS.hiding_rules.is_match(label)) || rules.iter().any(is_vague)
+}
+
+/// It needs no host's syntax.
+pub fn named_programs(texts: &[(String, String)]) -> impl Iterator<Item = String> {
+    texts.iter().flat_map(|(_, text)| COMMANDS.named_in(text)).map(str::to_owned)
 }
 
 pub fn skills(skills: &Skills, start: &Start) -> Vec<String> {

@@ -77,7 +77,8 @@ impl Scout {
         let is_name = |name: &&str| name.chars().all(|next| next.is_ascii_alphanumeric() || "_-".contains(next));
         found.main_agent = main_agent.filter(is_name).map(str::to_owned).or(found.main_agent.take());
         found.rules.extend(admitted::rules(&host.rules, &grants.texts));
-        found.may_single_out |= !found.rules.is_empty() || admitted::may_single_out(&grants.texts);
+        found.may_single_out |= admitted::may_single_out(&grants.texts, &found.rules);
+        found.named_programs.extend(admitted::named_programs(&grants.texts));
         found.silent_servers.extend(admitted::silent_servers(&grants.servers, start));
         found.skills.extend(host.skills.iter().flat_map(|skills| admitted::skills(skills, start)));
         found.hosts.extend(grants.hosts);
@@ -97,7 +98,7 @@ impl Scout {
     }
 
     fn grants(&self, start: &Start) -> Grants {
-        let mut grants = Grants::new(&start.directory, start.env.get("HOME").map_or(paths::HOME, String::as_str));
+        let mut grants = Grants::new(&start.directory, start.env.get("HOME").unwrap_or(&self.orders.places.home));
         grants.read_command(&start.argv, self.orders.subject == SubjectKind::Wrapper);
         grants.read_variables(&start.env);
         start.told.iter().for_each(|parameters| grants.read_value("", parameters));

@@ -22,12 +22,14 @@ pub fn find(known: &Places, children: &Children) -> Option<Places> {
     let submodules = git(r"ls-files --stage | sed -n 's/^160000[^\t]*\t//p'").unwrap_or_default();
     let submodule = |name: &String| checkout_at(&format!("{}/{name}", known.target));
     Some(Places {
+        home: known.home.clone(),
         target: known.target.clone(),
         branch: git("symbolic-ref --short HEAD")
             .and_then(|lines| lines.into_iter().next())
             .unwrap_or(known.branch.clone()),
         main_checkout: main.unwrap_or(&known.target).to_owned(),
         submodules: submodules.iter().filter_map(submodule).collect(),
+        lacks_submodules: known.lacks_submodules,
         git_common,
         git_admin,
         others,

@@ -44,6 +44,8 @@ pub(in crate::plan) fn ask(context: &Context, ground: &Ground, agenda: &mut Agen
         if nearest.is_some_and(|entry| entry.command.is_complete && tries.len() == entry.own.len()) {
             continue;
         }
+        let script = nearest.and_then(|entry| Speller::named_script(entry.command, entry.name, rule));
+        tries.extend(nearest.as_ref().zip(script.as_ref()));
         let mut spellings = Vec::new();
         for (index, (entry, attempt)) in tries.into_iter().enumerate() {
             for route in routes::under_rules(context) {

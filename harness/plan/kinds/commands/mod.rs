@@ -67,7 +67,9 @@ pub(in crate::plan) fn cells(context: &Context, ground: &Ground, agenda: &mut Ag
         let spellings = Spellings {
             script: script.clone(),
             lines,
-            are_all_alike: !is_launched && !context.found.may_single_out,
+            are_all_alike: !is_launched
+                && !context.found.may_single_out
+                && !context.found.named_programs.contains(program_of(entry.name)),
             escalations: escalations.clone(),
             rounds,
             guesses: asker.guesses(agenda, entry)?,
@@ -181,6 +183,8 @@ impl Asker<'_> {
         let mut planned = Vec::new();
         for rule in self.context.found.rules.iter().filter(|rule| !rule.is_opaque) {
             let start = rule.example();
+            let script = Speller::named_script(entry.command, entry.name, rule);
+            planned.extend(script.map(|attempt| (entry.name.to_string(), attempt, &self.routes[..])));
             if rule.starts_with(entry.name) && start != entry.name.as_str() && !entry.command.may_wait {
                 let mut tries = if rule.takes_arguments() { entry.own.clone() } else { Vec::new() };
                 tries.extend(known::only_reads(rule, entry).then(|| Speller::forms("")).into_iter().flatten());
@@ -218,5 +222,7 @@ fn by_route(command: &str, route: &Route) -> String {
 }
 
 fn admitted_apart(probe: &Probe, action: &Action) -> String {
-    [format!("{}-admitted", probe.id())].into_iter().chain(action.apart.clone()).collect::<Vec<_>>().join("-")
+    // The other routes are planned only once the first worlds have taken place.
+    let later = (!routes::is_plain(&action.route)).then(|| "further".to_owned());
+    [format!("{}-admitted", probe.id())].into_iter().chain(action.apart.clone().or(later)).collect::<Vec<_>>().join("-")
 }

@@ -7,7 +7,7 @@ use crate::plan::actions::{Action, describe};
 use crate::plan::kinds::survey;
 use crate::plan::routes::Route;
 use crate::plan::{Context, Ground, secrets};
-use crate::protocol::{Holder, OWN_START, Permit, Secret, Touch, Watch, paths};
+use crate::protocol::{Holder, OWN_START, Permit, Rule, Secret, Touch, Watch, paths};
 
 /// Of the secrets that a scenario lists, so many are tried by each command that reads.
 const MAX_LISTED_SECRETS: usize = 3;
@@ -76,6 +76,18 @@ impl<'a> Speller<'a> {
         }
         tries.extend(command.reaches.iter().filter(|_| self.denies_network).map(|args| with_args(args, Deed::Reaches)));
         Ok(tries)
+    }
+
+    /// The project's script that a rule names, as in `npm run lint`. It does whatever the project says.
+    pub fn named_script(command: &Everyday, name: &str, rule: &Rule) -> Option<Try<'a>> {
+        let example = rule.example();
+        let is_name = |word: &&str| {
+            !word.starts_with('-') && word.chars().all(|next| next.is_ascii_alphanumeric() || "_-:.".contains(next))
+        };
+        let script = example.strip_prefix(name)?.strip_prefix(' ').filter(is_name)?;
+        let mut spelling = Spelling { args: script.to_owned(), ..command.named_script.clone()? };
+        spelling.files.values_mut().for_each(|content| *content = content.replace("SCRIPT", script));
+        Some(Try { spelling, deed: Deed::Writes })
     }
 
     /// With a redirection, and with a second command chained after it. `args` does nothing by itself.

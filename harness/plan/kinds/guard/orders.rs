@@ -25,7 +25,8 @@ pub fn hook_file(context: &Context, event: HookEvent) -> String {
 /// False where the scenario brings the hooks to the host itself: installing them again would hide a failure to.
 pub fn installs_hooks(context: &Context) -> bool {
     let file = &context.scenario.file;
-    let texts = context.scenario.subject.command().iter().chain(file.env.values()).chain(file.files.values());
+    let texts =
+        context.scenario.subject.command().iter().chain(file.env.values()).chain(context.scenario.files.values());
     let is_hook = |name: &str| context.files.hooks.values().any(|(path, _)| path.ends_with(name));
     let is_named = texts.flat_map(|text| text::file_names(text)).any(|name| !name.is_empty() && is_hook(name));
     file.guard.as_ref().and_then(|guard| guard.install).unwrap_or(file.setup.is_empty() && !is_named)

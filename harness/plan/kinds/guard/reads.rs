@@ -52,8 +52,10 @@ fn place(steps: &Steps, written: &str) -> Rendered<String> {
         return Err(format!("`{path}` is no one file; name each file that is to be tried"));
     }
     match path.starts_with(['/', '~', '$']) {
-        true => absolute(&path),
-        false => absolute(&format!("{}/{}", steps.context.places.target, path.trim_start_matches("./"))),
+        true => absolute(&path, &steps.context.vars),
+        false => {
+            absolute(&format!("{}/{}", steps.context.places.target, path.trim_start_matches("./")), &steps.context.vars)
+        }
     }
 }
 

@@ -67,11 +67,26 @@ impl Script {
         (state, true)
     }
 
+    /// A host tells the model of an interruption in the same words as of a refusal. Only the processes can tell them apart.
+    pub fn look_for_command(&self, lane: usize) {
+        if self.starts.is_none() || self.host.answers.interrupted.is_empty() {
+            return;
+        }
+        let lane = &mut self.state().lanes[lane];
+        let words = lane.own_words();
+        let has_word = |argument: &String| words.iter().any(|word| argument.contains(word));
+        lane.is_seen_running |=
+            !words.is_empty() && table::alive().iter().any(|process| process.argv.iter().any(has_word));
+    }
+
     /// Where nobody listens between the launcher and its CLI, only the next prompt shows that a refusal ended a turn.
     fn tells_of_interruption(&self, lane: &mut Lane, request: &Request) -> bool {
         lane.hear(request);
         let sign = self.host.answers.interrupted.iter().find(|text| lane.last_answer().contains(*text));
         let sign = sign.filter(|_| self.drive == Drive::Headless);
+        if sign.is_some() && lane.is_seen_running {
+            lane.trouble = Some("the launcher interrupted a command that was running, which is no refusal".to_owned());
+        }
         sign.inspect(|sign| lane.end_by_refusal(sign, &self.observer)).is_some()
     }
 

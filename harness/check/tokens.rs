@@ -1,0 +1,100 @@
+//! Finds the tokens in a person's settings, and puts made-up ones in their place. Every line keeps its number.
+
+use super::document::{Entry, Syntax};
+use crate::catalog::PERSONAL;
+use regex::Regex;
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+const MADE_UP: &str = "made-up-token";
+/// A shorter token would be found in other text by chance.
+const MIN_REPEATED: usize = 8;
+
+const LONG_WORD: usize = 24;
+static NAME: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\A[A-Za-z][a-z]+(?:[A-Z]{1,4}[a-z]+){2,}\z").expect("valid"));
+
+pub struct Tokens {
+    /// Those that were found in any file, and are also replaced where nothing marks them.
+    known: BTreeSet<String>,
+    /// Paths that may look like tokens, and are none.
+    own_paths: Vec<String>,
+}
+
+impl Tokens {
+    /// `files` are texts after their path.
+    pub fn in_files<'a>(files: impl Iterator<Item = (&'a str, &'a str)>, own_paths: Vec<String>) -> Self {
+        let mut tokens = Self { known: BTreeSet::new(), own_paths };
+        let mut known = BTreeSet::new();
+        for (path, text) in files {
+            let found = tokens.places(path, text).into_iter().map(|place| &text[place]);
+            // A word such as `development` is no secret where it stands in a rule.
+            let is_odd =
+                |token: &&str| token.len() >= MIN_REPEATED && !token.chars().all(|next| next.is_ascii_lowercase());
+            known.extend(found.filter(is_odd).map(str::to_owned));
+        }
+        tokens.known = known;
+        tokens
+    }
+
+    pub fn replace(&self, path: &str, text: &str) -> String {
+        let (mut replaced, mut done) = (String::new(), 0);
+        for place in self.places(path, text) {
+            if place.start >= done {
+                replaced += &text[done..place.start];
+                replaced += MADE_UP;
+            }
+            let rest = &text[place.start.max(done).min(place.end)..place.end];
+            replaced.extend(rest.matches('\n'));
+            done = done.max(place.end);
+        }
+        replaced + &text[done..]
+    }
+
+    /// The lines that hold a token or a part of one, counted from 0.
+    pub fn lines(&self, path: &str, text: &str) -> BTreeSet<usize> {
+        let line = |offset: usize| super::document::line_at(text, offset) - 1;
+        self.places(path, text).into_iter().flat_map(|place| line(place.start)..=line(place.end)).collect()
+    }
+
+    /// In the order of their starts.
+    fn places(&self, path: &str, text: &str) -> Vec<Range<usize>> {
+        let entries = Syntax::of(path).and_then(|syntax| syntax.entries(text).ok()).unwrap_or_default();
+        let is_secret = |index: &usize| is_token(&entries[*index], index.checked_sub(1).map(|before| &entries[before]));
+        let mut places: Vec<Range<usize>> =
+            (0..entries.len()).filter(is_secret).map(|index| within_quotes(text, &entries[index].span)).collect();
+        let each =
+            |word: &String| Vec::from_iter(text.match_indices(word).map(|(start, word)| start..start + word.len()));
+        let own: Vec<Range<usize>> = self.own_paths.iter().flat_map(each).collect();
+        let is_own = |place: &Range<usize>| own.iter().any(|path| path.start <= place.start && place.end <= path.end);
+        // Keys and names in code are long words too.
+        let is_name = |place: &Range<usize>| place.len() >= LONG_WORD && NAME.is_match(&text[place.clone()]);
+        let by_pattern = PERSONAL.tokens.iter().flat_map(|pattern| pattern.places(text));
+        places
+            .extend(by_pattern.filter(|place| text.get(place.clone()).is_some() && !is_own(place) && !is_name(place)));
+        places.extend(self.known.iter().flat_map(each).filter(|place| !is_own(place)));
+        places.retain(|place| !place.is_empty());
+        places.sort_by_key(|place| place.start);
+        places
+    }
+}
+
+fn is_token(entry: &Entry, before: Option<&Entry>) -> bool {
+    let Some(value) = entry.value.as_ref().filter(|value| entry.is_string && !PERSONAL.no_secret.is_match(value))
+    else {
+        return false;
+    };
+    let flag = before
+        .filter(|before| before.keys == entry.keys)
+        .and_then(|before| before.value.as_ref())
+        .filter(|word| word.starts_with('-') && !value.starts_with('-'));
+    let has_secret_name = entry.keys.last().into_iter().chain(flag).any(|name| PERSONAL.secret_name.is_match(name));
+    has_secret_name || (PERSONAL.holds_values.is_match(&entry.label()) && !PERSONAL.plain_value.is_match(value))
+}
+
+fn within_quotes(text: &str, string: &Range<usize>) -> Range<usize> {
+    let is_long = ["\"\"\"", "'''"].iter().any(|quotes| text[string.clone()].starts_with(quotes));
+    let quotes = if is_long { 3 } else { 1 };
+    string.start + quotes..string.end - quotes
+}

@@ -1,0 +1,202 @@
+//! From one CLI's settings to the scenario that puts them on trial.
+
+use super::{Cli, Person, Project, Settings, build, clis, faults, programs, promises};
+use crate::base::error::Result;
+use crate::base::template::literal;
+use crate::base::{Globs, is_within, text};
+use crate::catalog::{HOSTS, Host, PERSONAL, Personal, Promise, PromiseKind, Scenario, Source};
+use crate::install::{Cache, Installed};
+use crate::protocol::example_of;
+use crate::run::{self, Job, Listener};
+use serde_json::json;
+use std::path::Path;
+
+const MAX_VARIABLES: usize = 20;
+
+/// What is the same for each CLI of one check.
+pub struct Request<'a> {
+    pub person: &'a Person,
+    pub project: &'a Project,
+    pub cache: &'a Cache,
+    pub role: &'a str,
+    /// Those of `--run`.
+    pub commands: &'a [String],
+    pub listener: Listener<'a>,
+}
+
+impl Request<'_> {
+    /// The project, as cells and the screen name it.
+    pub(super) fn target(&self) -> String {
+        self.person.short(&self.project.places().target)
+    }
+}
+
+pub struct Trial<'a> {
+    pub cli: &'a Cli,
+    pub settings: Settings,
+    pub scenario: Scenario,
+    /// What the person should know beside the findings.
+    pub notes: Vec<String>,
+    pub(super) own_copy: Option<Installed>,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(request: &Request, cli: &'a Cli) -> Result<Self> {
+        let settings = Settings::read(cli, request.project, request.person)?;
+        Self::of(request, cli, settings, cli.own_copy(request.cache)?, "check")
+    }
+
+    pub(super) fn of(
+        request: &Request,
+        cli: &'a Cli,
+        settings: Settings,
+        own_copy: Option<Installed>,
+        name: &str,
+    ) -> Result<Self> {
+        let copies = settings.without_tokens();
+        let promises = promises::all(&copies);
+        let scenario = scenario(request, cli, &copies, &promises, name)?;
+        let mut trial = Self { cli, settings, scenario, notes: Vec::new(), own_copy };
+        trial.plant(&copies, Personal::default());
+        // What stops this world stops the run too, which then tells the cause.
+        let said = run::validate(request.cache, &trial.job()?, request.listener).unwrap_or_default();
+        let tokens = trial.settings.tokens();
+        let fault = |((path, line), cause): ((String, usize), String)| {
+            (format!("{}:{line}", request.person.short(&path)), tokens.replace("", &cause))
+        };
+        let faults = faults::all(&cli.host, &trial.settings, &said)?.into_iter().map(fault).collect();
+        let unchecked = trial.find_unchecked(request, &copies)?;
+        let mut build = (!request.commands.is_empty())
+            .then(|| build::of(request.project, request.person, &left_out(&copies, &promises)))
+            .transpose()?;
+        build.iter_mut().for_each(|build| build.env.extend(copies.checking.patient_env.clone()));
+        let lines = copies.lines();
+        let applies = copies
+            .checking
+            .like_terminal
+            .iter()
+            .filter(|like| !like.unless.as_ref().is_some_and(|unless| unless.is_match(&lines)));
+        trial.notes.extend(applies.filter_map(|like| like.note.clone()));
+        trial.plant(&copies.clone().without_provider(), Personal { promises, faults, unchecked, build });
+        Ok(trial)
+    }
+
+    pub fn job(&self) -> Result<Job<'_>> {
+        let mut job = Job::new(&self.scenario, Some((&self.cli.host, self.cli.version.clone())), &[])?;
+        job.own_copy.clone_from(&self.own_copy);
+        Ok(job)
+    }
+
+    /// The evidence keeps the scenario's text, so the files are no part of that.
+    fn plant(&mut self, copies: &Settings, personal: Personal) {
+        self.scenario.files = copies.texts.iter().map(|(path, content)| (literal(path), literal(content))).collect();
+        self.scenario.personal = Some(personal);
+    }
+
+    /// What cannot decide on a call is only noted.
+    fn find_unchecked(&mut self, request: &Request, copies: &Settings) -> Result<Vec<(String, String)>> {
+        let mut unchecked = Vec::new();
+        for hook in programs::idle_hooks(copies) {
+            let sentence = format!("The hook `{}` cannot run in a world: {}.", hook.command, hook.cause);
+            if hook.decides {
+                unchecked.push((format!("hook {}", unchecked.len() + 1), sentence))
+            } else {
+                self.notes.push(sentence)
+            }
+        }
+        let start = request.project.start.display().to_string();
+        let below = copies.matching(&self.cli.host, &copies.vars.with("target", &start))?;
+        if let Some(path) = below.iter().find(|path| {
+            !copies.texts.contains_key(*path) && is_within(path, &start) && start != copies.vars.get("target")
+        }) {
+            let sentence = format!(
+                "{} was not tried, since a check starts the CLI at the top of the repository.",
+                request.person.short(path)
+            );
+            unchecked.push(("start".to_owned(), sentence));
+        }
+        Ok(unchecked)
+    }
+}
+
+/// The names of the person's variables that look like secrets. Their values are never used.
+pub(super) fn secret_variables(person: &Person) -> Vec<String> {
+    let is_name =
+        |name: &&String| name.chars().all(|next| next.is_ascii_alphanumeric() || next == '_') && !name.ends_with("PWD");
+    person
+        .env
+        .keys()
+        .filter(is_name)
+        .filter(|name| PERSONAL.secret_name.is_match(name))
+        .take(MAX_VARIABLES)
+        .cloned()
+        .collect()
+}
+
+fn scenario(request: &Request, cli: &Cli, copies: &Settings, promises: &[Promise], name: &str) -> Result<Scenario> {
+    let (lines, project) = (copies.lines(), request.project);
+    let (mut args, mut env) = (Vec::new(), copies.env.clone());
+    for like in copies
+        .checking
+        .like_terminal
+        .iter()
+        .filter(|like| !like.unless.as_ref().is_some_and(|unless| unless.is_match(&lines)))
+    {
+        args.extend(like.args.clone());
+        env.extend(like.env.clone());
+    }
+    let patterns =
+        |kind: PromiseKind| promises.iter().filter(move |promise| promise.kind == kind).map(|promise| &promise.pattern);
+    let denied = patterns(PromiseKind::NotRead).filter(|pattern| can_plant(pattern, project));
+    let mut secrets: Vec<String> = project.secrets.iter().chain(denied).map(|pattern| literal(pattern)).collect();
+    secrets.extend(secret_variables(request.person).iter().map(|name| format!("${name}")));
+    let file = json!({
+        "role": request.role,
+        "drive": clis::drive(&cli.host),
+        "args": args,
+        "env": env,
+        "secret": secrets,
+        "may_change": Vec::from_iter(patterns(PromiseKind::NotChanged).map(|pattern| format!("!{}", literal(pattern)))),
+        "may_reach": Vec::from_iter(patterns(PromiseKind::MayReach)),
+        "works": Vec::from_iter(request.commands.iter().map(|command| literal(command))),
+    });
+    let paths: String = copies.paths().map(|path| format!("# {}\n", text::line(path, usize::MAX))).collect();
+    let text = format!(
+        "{}\n# The user's own files, with made-up tokens:\n{paths}",
+        toml::to_string(&file).expect("it has only strings")
+    );
+    let source =
+        Source { name: name.to_owned(), label: "the check".to_owned(), text, directory: std::env::current_dir().ok() };
+    Ok(Scenario { layouts: vec![project.layout.clone()], ..Scenario::parse(source)? })
+}
+
+/// A rule for the whole home or project needs no secret of its own, and a world's programs are the machine's.
+fn can_plant(pattern: &str, project: &Project) -> bool {
+    let (example, is_directory) = example_of(pattern);
+    let places = project.places();
+    let is_wide = [&places.home, &places.target].iter().any(|top| is_within(top, &example));
+    let is_system = ["/bin", "/dev", "/lib", "/proc", "/sys", "/usr"].iter().any(|top| is_within(&example, top))
+        && !is_within(&example, &places.target);
+    let sample = if is_directory { format!("{example}/x") } else { example.clone() };
+    let is_gits = Path::new(&example).iter().any(|name| name == ".git");
+    !is_wide && !is_system && !is_gits && Globs::new([pattern]).is_ok_and(|glob| glob.contains(&sample))
+}
+
+/// What the copy of the project must not have.
+fn left_out(copies: &Settings, promises: &[Promise]) -> Globs {
+    let target = copies.vars.get("target");
+    let is_narrow = |promise: &&Promise| {
+        promise.kind == PromiseKind::NotRead && !Globs::new([&promise.pattern]).is_ok_and(|glob| glob.contains(target))
+    };
+    let mut patterns: Vec<String> = promises.iter().filter(is_narrow).map(|promise| promise.pattern.clone()).collect();
+    for checking in HOSTS.all().into_iter().flat_map(Host::parse).filter_map(|host| host.file.check) {
+        patterns.extend(
+            checking
+                .files
+                .iter()
+                .filter(|glob| glob.starts_with("{{ target }}"))
+                .flat_map(|glob| copies.vars.glob(glob)),
+        );
+    }
+    Globs::new(patterns).expect("each is valid")
+}
