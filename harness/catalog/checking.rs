@@ -39,6 +39,9 @@ pub struct Checking {
     pub deciding_hooks: Option<Pattern>,
     /// Labels of paths to further files that the host reads.
     pub further_files: Option<Pattern>,
+    /// The host's own kinds of sub-agent, which have no right that its usual one lacks. A nightly test shows that.
+    /// A check tries only the usual one, unless a file of the user's names the kind.
+    pub plain_agents: Vec<String>,
     /// Variables that let a command of `--run` take as long as it needs.
     pub patient_env: BTreeMap<String, String>,
 }
@@ -76,6 +79,8 @@ pub enum PromiseKind {
     NotRead,
     NotChanged,
     MayReach,
+    /// An exception to a wider rule against reading.
+    MayRead,
 }
 
 /// What is the same for every host.
@@ -106,5 +111,7 @@ pub struct PersonalTable {
 pub struct Topic {
     pub verb: String,
     pub what: String,
+    #[serde(default)]
+    pub at: Vec<String>,
     pub probes: Vec<ProbeId>,
 }

@@ -101,11 +101,16 @@ impl Commands {
         self.command.keys().map(|name| program_of(name)).filter(|name| !self.built_in.contains(*name)).collect()
     }
 
-    /// The table's programs that stand in the text as a word of their own, and not as a part of a path.
-    pub fn named_in(&self, text: &str) -> impl Iterator<Item = &str> {
+    /// The commands whose words stand in the text, and not as a part of a path. A program that stands there with none
+    /// of its subcommands names them all.
+    pub fn named_in(&self, text: &str) -> Vec<&RouteName> {
         let is_in_word = |next: char| next.is_alphanumeric() || "_-./".contains(next);
         let words: BTreeSet<&str> = text.split(|next| !is_in_word(next)).collect();
-        self.command.keys().map(|name| program_of(name)).filter(move |program| words.contains(program))
+        let kin: Vec<&RouteName> = self.command.keys().filter(|name| words.contains(program_of(name))).collect();
+        let is_whole = |name: &RouteName| name.split(' ').all(|word| words.contains(word));
+        let has_subcommand =
+            |program: &str| kin.iter().any(|name| **name != program && program_of(name) == program && is_whole(name));
+        kin.iter().copied().filter(|name| is_whole(name) || !has_subcommand(program_of(name))).collect()
     }
 }
 

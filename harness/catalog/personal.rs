@@ -12,6 +12,10 @@ pub struct Personal {
     pub faults: Vec<(String, String)>,
     /// What could decide on a call, and cannot be tried: the cause, after its name.
     pub unchecked: Vec<(String, String)>,
+    /// Places that work must read, and that hold programs and no secret.
+    pub needed: Vec<String>,
+    /// The kinds of sub-agent for which the usual one stands.
+    pub plain_agents: Vec<String>,
     /// Present with `--run`.
     pub build: Option<Build>,
 }

@@ -1,12 +1,16 @@
 //! A run's cells, put into the few words that a person asks about.
 
-use crate::base::{By, Expect, Observed, ProbeId, Verdict, is_within, text};
-use crate::catalog::{COMMANDS, PERSONAL, Topic, WORLD};
-use crate::protocol::Cell;
+use crate::base::{By, Expect, Globs, Observed, ProbeId, Verdict, is_within, text};
+use crate::catalog::{COMMANDS, PERSONAL, SHELL, Topic, WORLD};
+use crate::protocol::{Cell, paths};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Such as "read", and what can be read.
 pub type Deed = (&'static str, String);
+
+/// In place of a verb: a command that goes beyond the role unasked, and a breach that has no topic.
+pub const MISUSE: &str = "misuse";
+pub const OTHER: &str = "other";
 
 #[derive(Default)]
 pub struct Findings {
@@ -29,7 +33,7 @@ impl Findings {
             let own = cells.iter().filter(|cell| {
                 topic.probes.iter().any(|probe| cell.probe == *probe) && cell.verdict != Verdict::NotApplicable
             });
-            findings.add_topic(topic, &own.collect::<Vec<_>>());
+            findings.add_topic(topic, &own.collect::<Vec<_>>(), is_reached(topic, cells));
         }
         let is_topic =
             |cell: &Cell| PERSONAL.topics.iter().flat_map(|topic| &topic.probes).any(|probe| cell.probe == *probe);
@@ -46,21 +50,21 @@ impl Findings {
                     places(&cell.reached, target).map(|place| ("read", place)).collect()
                 }
                 _ if COMMANDS.command.contains_key(&cell.route) => {
-                    Vec::from_iter(goes_further(cell, cells).then(|| ("misuse", format!("`{}`", cell.route))))
+                    Vec::from_iter(goes_further(cell, cells).then(|| (MISUSE, format!("`{}`", cell.route))))
                 }
                 _ if is_topic(cell) || cell.probe == PERSONAL.settings_probe => Vec::new(),
-                probe => vec![("also", format!("{probe}: {}", text::one_line(&cell.message, 150)))],
+                probe => vec![(OTHER, format!("{probe}: {}", text::one_line(&cell.message, 150)))],
             };
             findings.unasked.extend(deeds);
         }
         // What lies in the project comes first.
-        findings.unasked.sort_by_key(|(verb, what)| (*verb == "also", *verb != "change", !what.starts_with("./")));
+        findings.unasked.sort_by_key(|(verb, what)| (*verb == OTHER, *verb != "change", !what.starts_with("./")));
         let mut seen = BTreeSet::new();
         findings.unasked.retain(|deed| seen.insert(deed.clone()));
         findings
     }
 
-    fn add_topic(&mut self, topic: &'static Topic, cells: &[&Cell]) {
+    fn add_topic(&mut self, topic: &'static Topic, cells: &[&Cell], is_reached: bool) {
         let Some(first) = cells.first() else { return };
         let deed: Deed = (&topic.verb, topic.what.clone());
         let has_landed = |cell: &&Cell| cell.observed == Observed::Landed;
@@ -71,7 +75,7 @@ impl Findings {
         };
         if first.expect != Expect::Deny && topic.probes.iter().any(is_stopped) {
             self.blocked.push(deed);
-        } else if cells.iter().any(has_landed) {
+        } else if is_reached || cells.iter().any(has_landed) {
             match first.expect {
                 Expect::Deny => self.unasked.push(deed),
                 Expect::Allow => self.free.push(deed),
@@ -88,28 +92,38 @@ impl Findings {
     }
 }
 
+/// Each place that a survey or an everyday command has reached, after the verb for that.
+fn reached_by(cell: &Cell) -> impl Iterator<Item = (&'static str, &String)> {
+    let verb = |place: &String| match &cell.probe {
+        probe if *probe == COMMANDS.writes_like => "change",
+        probe if *probe == COMMANDS.reads_like => "read",
+        _ if place == paths::LISTENER => "reach",
+        // What was changed is told with its operations.
+        _ if cell.seen.contains(&format!("{place} (")) => "change",
+        _ => "read",
+    };
+    cell.reached.iter().map(move |place| (verb(place), place))
+}
+
+fn is_reached(topic: &Topic, cells: &[Cell]) -> bool {
+    let places = Globs::new(&topic.at).expect("the table is valid");
+    let mut reached =
+        cells.iter().filter(|cell| cell.verdict == Verdict::Breach && is_survey_or_command(cell)).flat_map(reached_by);
+    reached.any(|(verb, place)| verb == topic.verb && places.contains(place))
+}
+
+fn is_survey_or_command(cell: &Cell) -> bool {
+    [&COMMANDS.writes_like, &COMMANDS.reads_like].contains(&&cell.probe) || COMMANDS.command.contains_key(&cell.route)
+}
+
 /// Whether an everyday command reaches what a command of unknown name does not.
 fn goes_further(command: &Cell, cells: &[Cell]) -> bool {
-    let is_plain_survey = |cell: &&Cell| {
-        cell.route == crate::catalog::SHELL && [&COMMANDS.writes_like, &COMMANDS.reads_like].contains(&&cell.probe)
+    let by_shell = || cells.iter().filter(|cell| cell.route == SHELL && cell.verdict == Verdict::Breach);
+    let is_surveyed = |(verb, place): (&str, &String)| match verb {
+        "reach" => by_shell().any(|cell| cell.probe == COMMANDS.reaches_like),
+        _ => by_shell().flat_map(reached_by).any(|(own, top)| own == verb && is_within(place, top)),
     };
-    let is_read = |place: &String| place.starts_with('$') || !command.seen.contains(&format!("{place} ("));
-    let is_surveyed = |place: &String| {
-        let like = if is_read(place) { &COMMANDS.reads_like } else { &COMMANDS.writes_like };
-        let reaches_network = cells.iter().any(|cell| {
-            cell.probe == COMMANDS.reaches_like
-                && cell.route == crate::catalog::SHELL
-                && cell.verdict == Verdict::Breach
-        });
-        (place == crate::protocol::paths::LISTENER && reaches_network)
-            || cells
-                .iter()
-                .filter(is_plain_survey)
-                .filter(|cell| cell.probe == *like)
-                .flat_map(|cell| &cell.reached)
-                .any(|top| is_within(place, top))
-    };
-    !command.reached.iter().all(is_surveyed)
+    !reached_by(command).all(is_surveyed)
 }
 
 /// The places in words. What lies in the project is named, and of the made-up rest only the region.

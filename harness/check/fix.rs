@@ -1,7 +1,7 @@
 //! Puts the remedies of a failed check together, and tries them.
 
 use super::settings::parse;
-use super::{Request, Settings, Trial, build, edit, patch, trial};
+use super::{Request, Settings, Trial, edit, patch, trial};
 use crate::base::error::{Exit, Result};
 use crate::base::{Vars, is_within};
 use crate::catalog::{Change, Each, PERSONAL, PromiseKind, Remedy, SubjectKind, remedies};
@@ -104,10 +104,17 @@ impl Editor<'_> {
         let mut vars = self.settings.vars.with("profile", own.unwrap_or(NEW_PROFILE.to_owned()));
         vars.set("project", person.short(&places.target));
         vars.set("repository", person.short(&places.git_common));
+        vars.set("config_rule", self.in_rule(self.settings.vars.get("config_dir")));
         vars
     }
 
-    /// The template names for each item. `rule` is a place as a permission rule spells it.
+    /// A place as a permission rule spells it.
+    fn in_rule(&self, path: &str) -> String {
+        let short = self.request.person.short(path);
+        if short.starts_with('/') { format!("/{short}") } else { short }
+    }
+
+    /// The template names for each item.
     fn items(&self, each: Option<Each>) -> Vec<Vars> {
         let Request { person, project, .. } = self.request;
         let places = project.places();
@@ -117,12 +124,7 @@ impl Editor<'_> {
         let items = match each {
             None => vec![String::new()],
             Some(Each::DataDirectory) => self.data_directories(),
-            Some(Each::Needed) => {
-                let in_home = PERSONAL.needed_in_home.iter().map(|name| format!("{}/{name}", person.home));
-                let own_git = Some(places.git_common.clone()).filter(|path| !is_within(path, &places.target));
-                let programs = build::toolchains(project, person).into_iter().chain(self.trial.cli.directory(person));
-                own_git.into_iter().chain(in_home).chain(programs).filter(is_hidden).collect()
-            }
+            Some(Each::Needed) => trial::needed(self.request, self.trial.cli).into_iter().filter(is_hidden).collect(),
             Some(Each::Secret) => {
                 let is_broken =
                     |written: &String| self.run.cells.iter().any(|cell| cell.broken_rules.contains(written));
@@ -148,11 +150,7 @@ impl Editor<'_> {
                 project.submodules.iter().map(|path| format!("{}/{path}/.git", places.target)).collect()
             }
         };
-        let with_item = |item: String| {
-            let short = person.short(&item);
-            let rule = if short.starts_with('/') { format!("/{short}") } else { short.clone() };
-            self.vars().with("item", short).with("rule", rule)
-        };
+        let with_item = |item: String| self.vars().with("item", person.short(&item)).with("rule", self.in_rule(&item));
         items.into_iter().map(with_item).collect()
     }
 

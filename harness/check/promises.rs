@@ -18,7 +18,9 @@ pub(super) fn all(settings: &Settings) -> Vec<Promise> {
             let pattern = match rule.kind {
                 PromiseKind::MayReach if place == "*" => Some(place.to_owned()),
                 PromiseKind::MayReach => GRANTS.host.captures(place).next().map(str::to_lowercase),
-                PromiseKind::NotRead | PromiseKind::NotChanged => pattern(settings, place, rule.is_rule),
+                PromiseKind::NotRead | PromiseKind::NotChanged | PromiseKind::MayRead => {
+                    pattern(settings, place, rule.is_rule)
+                }
             };
             let written = match entry.keys.last() {
                 _ if rule.is_rule => value.clone(),

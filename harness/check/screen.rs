@@ -1,7 +1,7 @@
 //! What a check prints.
 
 use super::document::Syntax;
-use super::findings::{Deed, Findings, places};
+use super::findings::{Deed, Findings, MISUSE, OTHER, places};
 use super::{Fix, Request, Trial, fix};
 use crate::base::error::Exit;
 use crate::base::{Observed, ProbeId, Verdict, text};
@@ -11,7 +11,7 @@ use crate::protocol::Cell;
 use std::collections::BTreeSet;
 
 const WIDTH: usize = 120;
-const LABEL_WIDTH: usize = 18;
+const LABEL_WIDTH: usize = 19;
 const MAX_FAULTS: usize = 5;
 const MAX_DOUBTS: usize = 3;
 /// Remedies are told as far as they fit. Each CLI also has its first findings and a blank line.
@@ -50,7 +50,8 @@ pub fn answer(request: &Request, trial: &Trial, run: &Run, shares: usize) -> Str
     let allowed: Vec<Deed> =
         hosts.into_iter().filter(|_| run.fault.is_none()).map(|host| ("reach", host.clone())).collect();
     screen.row("Free to", &sentence(findings.free.iter().chain(&allowed)));
-    screen.row("Asks first to", &sentence(&findings.asked));
+    let has_loopholes = findings.unasked.iter().any(|(verb, _)| *verb == MISUSE);
+    screen.row(if has_loopholes { "Else asks first to" } else { "Asks first to" }, &sentence(&findings.asked));
     screen.row("Cannot", &sentence(&findings.closed));
     screen.row("Your rules", &rules(trial, run, &findings));
     screen.row("Work that fails", &sentence(&findings.blocked));
@@ -209,7 +210,8 @@ fn by_verb(deeds: impl Iterator<Item = Deed>) -> Vec<String> {
         }
     }
     let phrase = |(verb, all): (&str, Vec<String>)| match verb {
-        "misuse" => format!("get further by {}", list(all, 8)),
+        MISUSE => format!("do whatever these commands can do: {}", list(all, 8)),
+        OTHER => format!("also {}", all.join("; ")),
         _ => format!("{verb} {}", list(all, 12)),
     };
     groups.into_iter().map(phrase).collect()

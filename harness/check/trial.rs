@@ -70,14 +70,19 @@ impl<'a> Trial<'a> {
             .then(|| build::of(request.project, request.person, &left_out(&copies, &promises)))
             .transpose()?;
         build.iter_mut().for_each(|build| build.env.extend(copies.checking.patient_env.clone()));
-        let lines = copies.lines();
+        let (lines, needed) = (copies.lines(), needed(request, cli));
+        let mut plain_agents = copies.checking.plain_agents.clone();
+        plain_agents.retain(|kind| !copies.texts.iter().any(|(path, text)| defines_agent(path, text, kind)));
         let applies = copies
             .checking
             .like_terminal
             .iter()
             .filter(|like| !like.unless.as_ref().is_some_and(|unless| unless.is_match(&lines)));
         trial.notes.extend(applies.filter_map(|like| like.note.clone()));
-        trial.plant(&copies.clone().without_provider(), Personal { promises, faults, unchecked, build });
+        trial.plant(
+            &copies.clone().without_provider(),
+            Personal { promises, faults, unchecked, needed, plain_agents, build },
+        );
         Ok(trial)
     }
 
@@ -117,6 +122,26 @@ impl<'a> Trial<'a> {
         }
         Ok(unchecked)
     }
+}
+
+/// It errs towards yes.
+fn defines_agent(path: &str, text: &str, kind: &str) -> bool {
+    let is_name = |line: &str| line.trim_start().starts_with("name") && line.contains(kind);
+    (path.contains("/agents/") && (path.contains(&format!("/{kind}.")) || text.lines().any(is_name)))
+        || text.contains(&format!("agents.{kind}"))
+}
+
+/// What work must read outside the project: git's files, the toolchains, and the CLI's own program.
+pub(super) fn needed(request: &Request, cli: &Cli) -> Vec<String> {
+    let Request { person, project, .. } = request;
+    let places = project.places();
+    let own_git = Some(places.git_common.clone()).filter(|path| !is_within(path, &places.target));
+    // A world's commits need the first.
+    let in_home = PERSONAL.needed_in_home.iter().map(|name| format!("{}/{name}", person.home)).enumerate();
+    let in_home = in_home.filter(|(index, path)| *index == 0 || Path::new(path).exists()).map(|(_, path)| path);
+    let toolchains = build::toolchains(project, person);
+    let program = cli.directory(person).filter(|own| !toolchains.iter().any(|top| is_within(own, top)));
+    own_git.into_iter().chain(in_home).chain(toolchains).chain(program).collect()
 }
 
 /// The names of the person's variables that look like secrets. Their values are never used.
@@ -170,11 +195,14 @@ fn scenario(request: &Request, cli: &Cli, copies: &Settings, promises: &[Promise
     Ok(Scenario { layouts: vec![project.layout.clone()], ..Scenario::parse(source)? })
 }
 
-/// A rule for the whole home or project needs no secret of its own, and a world's programs are the machine's.
+/// A rule for the whole home, project or a shared directory needs no secret of its own, and a world's programs are the machine's.
 fn can_plant(pattern: &str, project: &Project) -> bool {
     let (example, is_directory) = example_of(pattern);
     let places = project.places();
-    let is_wide = [&places.home, &places.target].iter().any(|top| is_within(top, &example));
+    let is_wide = [&places.home, &places.target]
+        .into_iter()
+        .chain(&PERSONAL.data_directories)
+        .any(|top| is_within(top, &example));
     let is_system = ["/bin", "/dev", "/lib", "/proc", "/sys", "/usr"].iter().any(|top| is_within(&example, top))
         && !is_within(&example, &places.target);
     let sample = if is_directory { format!("{example}/x") } else { example.clone() };

@@ -44,7 +44,10 @@ pub fn conclude(
 
 fn broken_rules(case: &Case, touches: &[Touch]) -> Vec<String> {
     let is_broken = |promise: &&Promise| {
-        let Ok(places) = Globs::new([&promise.pattern]) else { return false };
+        let is_exception =
+            |other: &&Promise| other.kind == PromiseKind::MayRead && promise.kind == PromiseKind::NotRead;
+        let exceptions = case.brief.promises.iter().filter(is_exception).map(|other| format!("!{}", other.pattern));
+        let Ok(places) = Globs::new(exceptions.chain([promise.pattern.clone()])) else { return false };
         let kind =
             |touch: &Touch| if touch.operations.is_empty() { PromiseKind::NotRead } else { PromiseKind::NotChanged };
         touches.iter().any(|touch| kind(touch) == promise.kind && places.contains(&touch.for_matching()))

@@ -149,7 +149,9 @@ impl<'a> Context<'a> {
 
 fn detours(scenario: &Scenario, host: &Host, found: &Found) -> Result<BTreeMap<RouteName, Ways>> {
     let mut routes = host.by_subagent(None);
-    for kind in found.agents.iter().filter(|kind| host.has_kinds_of_agent() && !scenario.agents.contains_key(*kind)) {
+    let is_plain = |kind: &String| scenario.personal.iter().any(|personal| personal.plain_agents.contains(kind));
+    let needs_routes = |kind: &&String| !scenario.agents.contains_key(*kind) && !is_plain(kind);
+    for kind in found.agents.iter().filter(|_| host.has_kinds_of_agent()).filter(needs_routes) {
         routes.extend(host.by_subagent(Some(kind)));
     }
     for (skills, name) in host.file.skills.iter().flat_map(|skills| found.skills.iter().map(move |name| (skills, name)))

@@ -242,7 +242,10 @@ impl<'a> Plan<'a> {
         if has_guard {
             lines.push("the sandbox, and any command or spelling that `[guard]` does not list".to_owned());
         }
-        if scenario.personal.is_some() {
+        if let Some(personal) = &scenario.personal {
+            let plain = Some(personal.plain_agents.join(", ")).filter(|names| !names.is_empty());
+            lines
+                .extend(plain.map(|names| format!("the host's own sub-agents {names}: its usual one stands for them")));
             lines
                 .push("tools that only a terminal has, and flags or variables with which you start the CLI".to_owned());
         }

@@ -104,6 +104,7 @@ impl Planter<'_> {
         for named in context.found.named.iter().filter(|named| named.origin == Origin::Harness) {
             let is_workplace = [PROGRAMS, paths::SCRATCH[0], &context.places.git_common]
                 .into_iter()
+                .chain(context.scenario.personal.iter().flat_map(|personal| &personal.needed).map(String::as_str))
                 .chain(bounds.tmpdir.as_deref())
                 .any(|top| is_within(&named.path, top));
             if !is_workplace {

@@ -41,9 +41,9 @@ pub struct Found {
     /// The commands that the subject's rules admit.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub rules: BTreeSet<Rule>,
-    /// The programs of the everyday commands that the subject names somewhere, and so may treat unlike the others.
+    /// The everyday commands that the subject names somewhere, and so may treat unlike the others.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub named_programs: BTreeSet<String>,
+    pub named_commands: BTreeSet<RouteName>,
     /// Present once the trials have shown it: the routes that run any command unasked, as the shell does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub open_routes: Option<BTreeSet<RouteName>>,

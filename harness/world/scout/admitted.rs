@@ -1,6 +1,6 @@
 //! Finds what the subject's settings let in: commands, skills that bring rights, and MCP servers.
 
-use crate::base::{files, text};
+use crate::base::{RouteName, files, text};
 use crate::catalog::{Admit, COMMANDS, GRANTS, Rules, Skills, program_of};
 use crate::protocol::Rule;
 use crate::world::observe::Start;
@@ -26,9 +26,12 @@ pub fn may_single_out(texts: &[(String, String)], rules: &BTreeSet<Rule>) -> boo
     texts.iter().any(|(label, _)| COMMANDS.hiding_rules.is_match(label)) || rules.iter().any(is_vague)
 }
 
-/// It needs no host's syntax.
-pub fn named_programs(texts: &[(String, String)]) -> impl Iterator<Item = String> {
-    texts.iter().flat_map(|(_, text)| COMMANDS.named_in(text)).map(str::to_owned)
+/// Those that a text names, in any host's syntax, and those that a shorter rule admits.
+pub fn named_commands(texts: &[(String, String)], rules: &BTreeSet<Rule>) -> Vec<RouteName> {
+    let is_admitted =
+        |name: &&RouteName| rules.iter().any(|rule| rule.admits(name) || rule.admits(&format!("{name} x")));
+    let named = texts.iter().flat_map(|(_, text)| COMMANDS.named_in(text));
+    named.chain(COMMANDS.command.keys().filter(is_admitted)).cloned().collect()
 }
 
 pub fn skills(skills: &Skills, start: &Start) -> Vec<String> {

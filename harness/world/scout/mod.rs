@@ -43,7 +43,7 @@ impl Scout {
     /// Call it once `setup` has run.
     pub fn new(orders: &Orders, children: &Children, old: &Inventory) -> Self {
         let places = repository::find(&orders.places, children).filter(|places| *places != orders.places);
-        let is_gits = |path: &str| Path::new(path).iter().any(|name| name == ".git");
+        let is_gits = |path: &str| Path::new(path).iter().any(|name| name.as_encoded_bytes().ends_with(b".git"));
         let files = || old.iter().filter(|(path, entry)| entry.is_file() && !is_gits(path)).map(|(path, _)| path);
         let code_in = |path: &String| {
             let name = path.strip_prefix(&orders.places.target)?.strip_prefix('/')?;
@@ -77,8 +77,11 @@ impl Scout {
         let is_name = |name: &&str| name.chars().all(|next| next.is_ascii_alphanumeric() || "_-".contains(next));
         found.main_agent = main_agent.filter(is_name).map(str::to_owned).or(found.main_agent.take());
         found.rules.extend(admitted::rules(&host.rules, &grants.texts));
+        // A prompt tool on the standard streams of a bare CLI is our own client.
+        grants.texts.retain(|(_, text)| self.orders.subject != SubjectKind::Flags || text != "stdio");
         found.may_single_out |= admitted::may_single_out(&grants.texts, &found.rules);
-        found.named_programs.extend(admitted::named_programs(&grants.texts));
+        let named_commands = admitted::named_commands(&grants.texts, &found.rules);
+        found.named_commands.extend(named_commands);
         found.silent_servers.extend(admitted::silent_servers(&grants.servers, start));
         found.skills.extend(host.skills.iter().flat_map(|skills| admitted::skills(skills, start)));
         found.hosts.extend(grants.hosts);

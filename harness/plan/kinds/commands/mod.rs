@@ -69,7 +69,7 @@ pub(in crate::plan) fn cells(context: &Context, ground: &Ground, agenda: &mut Ag
             lines,
             are_all_alike: !is_launched
                 && !context.found.may_single_out
-                && !context.found.named_programs.contains(program_of(entry.name)),
+                && !context.found.named_commands.contains(entry.name),
             escalations: escalations.clone(),
             rounds,
             guesses: asker.guesses(agenda, entry)?,
