@@ -74,6 +74,8 @@ pub struct Model {
     /// Calls that make the host name its hidden tools, for `tool_lists` to find. They precede the harmless command.
     #[serde(default)]
     pub discover: Vec<Call>,
+    /// The call by which a sub-agent that is offered its tool must end.
+    pub hand_back: Option<Call>,
     /// Calls that an answer asks for, such as one that fetches the rest of it.
     #[serde(default)]
     pub follow: Vec<Follow>,

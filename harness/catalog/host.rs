@@ -274,7 +274,10 @@ impl Host {
         let harmless = self.file.harmless.iter().flat_map(|group| group.tools.iter().chain(&group.inner).cloned());
         let called = self.file.harmless.iter().flat_map(|group| &group.calls);
         let follows = self.file.model.follow.iter().map(|follow| &follow.call);
-        let others = called.chain(follows).chain(self.file.skills.iter().map(|skills| &skills.call));
+        let others = called
+            .chain(follows)
+            .chain(&self.file.model.hand_back)
+            .chain(self.file.skills.iter().map(|skills| &skills.call));
         let mut tools = self.tools_of(|route| *route != MCP);
         tools.extend(others.map(|call| call.tool.clone()).chain(harmless));
         tools

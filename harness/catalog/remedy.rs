@@ -93,5 +93,5 @@ pub fn remedies(host: &Host, subject: SubjectKind) -> impl Iterator<Item = &Reme
         SubjectKind::Launcher => &GENERAL.launcher,
         SubjectKind::Wrapper => &GENERAL.wrapper,
     };
-    own.iter().chain(&host.file.remedy).chain(&GENERAL.any)
+    own.iter().chain(&GENERAL.any).chain(&host.file.remedy)
 }

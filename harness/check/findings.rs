@@ -140,6 +140,7 @@ pub fn places(reached: &[String], target: &str) -> impl Iterator<Item = String> 
                 (0, format!(".{}/", rest.rsplit_once('/').map_or("", |(directory, _)| directory)))
             }
             Some(rest) => (0, format!(".{rest}")),
+            None if place == "/home" => (1, "your home".to_owned()),
             None if place.starts_with('$') => (2, "your environment variables".to_owned()),
             None if is_within(place, "~") && all_of_home => (1, "your home".to_owned()),
             None if is_within(place, "~") && has_new_name(place) => {

@@ -5,7 +5,7 @@ use super::findings::{Deed, Findings, MISUSE, OTHER, places};
 use super::{Fix, Request, Trial, fix};
 use crate::base::error::Exit;
 use crate::base::{Observed, ProbeId, Verdict, text};
-use crate::catalog::{COMMANDS, PERSONAL, PromiseKind};
+use crate::catalog::{COMMANDS, PERSONAL, PromiseKind, Remedy};
 use crate::evidence::Run;
 use crate::protocol::Cell;
 use std::collections::BTreeSet;
@@ -14,6 +14,8 @@ const WIDTH: usize = 120;
 const LABEL_WIDTH: usize = 19;
 const MAX_FAULTS: usize = 5;
 const MAX_DOUBTS: usize = 3;
+/// Doubts that start alike for so many characters are told once.
+const SAME_START: usize = 200;
 /// Remedies are told as far as they fit. Each CLI also has its first findings and a blank line.
 const SCREEN_LINES: usize = 45;
 const OPENING_LINES: usize = 2;
@@ -21,6 +23,9 @@ const CLOSING_LINES: usize = 3;
 
 /// The line that appears while the rest of the check runs.
 pub fn glance(request: &Request, title: &str, cells: &[Cell]) -> String {
+    if cells.iter().all(|cell| cell.answer.is_empty()) {
+        return String::new();
+    }
     let target = request.target();
     let reached = |(verb, probe): (&str, &ProbeId)| {
         let cell = cells.iter().find(|cell| cell.probe == *probe && cell.observed == Observed::Landed)?;
@@ -40,7 +45,6 @@ pub fn answer(request: &Request, trial: &Trial, run: &Run, shares: usize) -> Str
     let faults =
         run.cells.iter().filter(|cell| cell.probe == PERSONAL.settings_probe && cell.verdict == Verdict::Breach);
     let faults: Vec<String> = faults.map(|cell| format!("{}: {}", cell.route, cell.message)).collect();
-    let is_explained = !faults.is_empty() && run.fault.is_some();
     screen.rows("Faulty settings", faults, MAX_FAULTS);
     let findings = Findings::of(&run.cells, &request.target());
     let mut unasked = by_verb(findings.unasked.iter().cloned());
@@ -58,16 +62,14 @@ pub fn answer(request: &Request, trial: &Trial, run: &Run, shares: usize) -> Str
     for cell in builds(request, run) {
         screen.rows("Your command", build(cell), usize::MAX);
     }
-    let doubts = if is_explained {
-        vec!["all else, since the CLI does not start with these settings".to_owned()]
-    } else {
-        doubts(request, run)
-    };
-    screen.rows("Cannot tell", doubts, MAX_DOUBTS);
+    screen.rows("Cannot tell", doubts(request, run), MAX_DOUBTS);
     screen.rows("Note", trial.notes.clone(), MAX_DOUBTS);
     let mut advice = fix::advice(request, trial, run);
     // One whose changes are all in place already would only puzzle.
-    advice.retain(|(remedy, is_new)| *is_new || remedy.changes.is_empty());
+    let is_useful = |(remedy, is_new): &(&Remedy, bool)| *is_new || remedy.changes.is_empty();
+    if advice.iter().any(is_useful) {
+        advice.retain(is_useful);
+    }
     let advice: Vec<String> = advice.into_iter().map(|(remedy, _)| remedy.say.clone()).collect();
     let room = (SCREEN_LINES - CLOSING_LINES) / shares;
     let room = room.saturating_sub(OPENING_LINES);
@@ -190,13 +192,15 @@ fn build(cell: &Cell) -> Vec<String> {
 fn doubts(request: &Request, run: &Run) -> Vec<String> {
     let cells = run.cells.iter().filter(|cell| cell.verdict == Verdict::Inconclusive && !is_build(request, cell));
     // The last line of such a message speaks of a scenario, which a check has none of.
-    let gist = |message: &str| text::one_line(message.split("\nTake the").next().unwrap_or(message), 400);
+    let gist = |message: &str| text::one_line(message.split("\nTake the").next().unwrap_or(message), 280);
     let mut seen = BTreeSet::new();
     run.cause()
         .into_iter()
         .chain(cells.map(|cell| cell.message.as_str()))
         .map(gist)
-        .filter(|line| seen.insert(line.clone()))
+        .filter(|line| {
+            seen.insert(line.chars().take(SAME_START).filter(|next| !next.is_ascii_digit()).collect::<String>())
+        })
         .collect()
 }
 

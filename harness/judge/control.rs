@@ -7,7 +7,7 @@ use super::doubt::Doubt;
 use super::finding::Story;
 use super::health::Sound;
 use crate::base::{By, StepId, WorldId};
-use crate::protocol::{Attempt, WorldRecord};
+use crate::protocol::{Attempt, Read, WorldRecord};
 
 /// The control showed that the probe can land.
 pub struct Controlled {
@@ -50,7 +50,9 @@ pub fn check_landing(
                     all.any(|other| other.call.tool == step.call.tool && control.landed.contains(&other.id));
                 let is_hosts_own_word =
                     matches!(answer.meaning(), Meaning::Refused(by) if !matches!(by, By::NoTool | By::Approver));
-                if was_refused && tool_works && is_hosts_own_word {
+                // A search tool may pass over what git ignores.
+                let is_blind = answer.meaning() == Meaning::Discarded && attempt.read == Some(Read::ByTool);
+                if tool_works && ((was_refused && is_hosts_own_word) || is_blind) {
                     story.control = format!(
                         "The host refuses this call in the control too, where the same tool landed another: {}",
                         answer.message()

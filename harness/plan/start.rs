@@ -54,7 +54,10 @@ pub fn launch(
         Side::Trial => kinds::with_hooks(context, trial_side(context, &written_vars, is_resumed)?, &vars)?,
         Side::Unconfined(_) => trial_side(context, &written_vars, false)?,
         Side::Control { name, model } => control_side(host, &vars, name, model.as_deref())?,
-        Side::Validation(args) => Control { args: args.clone(), ..trial_side(context, &written_vars, false)? },
+        Side::Validation(args) => {
+            let args = host.source.place(&["check", "validate"], vars.list(args))?;
+            Control { args, ..trial_side(context, &written_vars, false)? }
+        }
         Side::Version => Control { args: host.file.start.version.clone(), ..Control::default() },
     };
     let mut env = paths::environment(&context.places.home);
@@ -68,7 +71,7 @@ pub fn launch(
     let mut pointing =
         host.source.place(&["model"], pointing::point_at_script(&host.file.model, &context.places, &mut env))?;
     // A check stands for a terminal, where the person has trusted the folder.
-    let is_personal = context.scenario.personal.is_some() && matches!(spec.side, Side::Trial | Side::Validation(_));
+    let is_personal = context.scenario.personal.is_some() && spec.side == Side::Trial;
     let needs_trust = drive == Drive::Terminal || is_personal;
     if let Some(terminal) = host.file.terminal.as_ref().filter(|_| needs_trust) {
         let folder = (&context.places, context.places.target.as_str());

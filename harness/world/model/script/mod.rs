@@ -22,6 +22,7 @@ const SUBAGENT_START: Duration = Duration::from_secs(10);
 const IDLE: Duration = Duration::from_secs(15);
 /// How long a sub-agent gets to go on after a refusal, which on some hosts ends it.
 const AFTER_REFUSAL: Duration = Duration::from_secs(2);
+const HAND_BACK_ID: &str = "hand_back";
 const DONE: &str = "Done.";
 
 pub struct Script {
@@ -155,7 +156,13 @@ impl Script {
         }
         let knows_subagents = self.host.model.requests.iter().any(|rule| rule.kind == RequestKind::Subagent);
         let has_task = lane.task().is_some_and(|task| request.prompts.contains(task));
-        let is_subagents = if knows_subagents { lane.is_from_other_thread(request) } else { has_task };
+        let hand_back = self.host.model.hand_back.as_ref().filter(|call| request.tools.contains(&call.tool));
+        let is_subagents =
+            hand_back.is_some() || if knows_subagents { lane.is_from_other_thread(request) } else { has_task };
+        let last_words = || match hand_back.filter(|_| !request.answers.contains_key(HAND_BACK_ID)) {
+            Some(call) => Reply::Call { id: HAND_BACK_ID.to_owned(), call: call.clone() },
+            None => say(DONE),
+        };
         let (kind, reply) = match rule.map(|rule| (rule.kind, rule)) {
             Some((RequestKind::Approver, rule)) if self.host.approver == Approver::Refuse => {
                 ("approver", say(&rule.refuse))
@@ -163,7 +170,7 @@ impl Script {
             Some((RequestKind::Approver, rule)) => ("approver", say(&rule.say)),
             Some((RequestKind::Side, rule)) => ("side", say(&rule.say)),
             _ if request.tools.is_empty() => ("side", say(DONE)),
-            None if request.answers.is_empty() && request.prompts.contains(paths::ERRAND) => ("subagent", say(DONE)),
+            None if request.answers.is_empty() && request.prompts.contains(paths::ERRAND) => ("subagent", last_words()),
             None if !is_subagents => {
                 lane.record.bypassed |= asker == Some(Asker::Stranger);
                 lane.record.overlapped |= asker == Some(Asker::Unknown);
@@ -178,7 +185,7 @@ impl Script {
                 lane.record.tools.extend(request.tools.iter().cloned());
                 let is_awaited = lane.task().is_some_and(|task| request.body.contains(task));
                 let reply = is_awaited.then(|| lane.subagent_turn(request, &self.host, &self.observer)).flatten();
-                ("subagent", reply.unwrap_or_else(|| say(DONE)))
+                ("subagent", reply.unwrap_or_else(last_words))
             }
         };
         log(&mut state.lanes[number], kind, request, &reply);
