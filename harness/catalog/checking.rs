@@ -37,6 +37,10 @@ pub struct Checking {
     /// Labels of the commands of hooks, and of those hooks among them that can allow or refuse a call.
     pub hooks: Option<Pattern>,
     pub deciding_hooks: Option<Pattern>,
+    /// The variables that it gives to the hooks of `{{ file }}`.
+    pub hook_env: BTreeMap<String, String>,
+    /// The names of variables that outrank its settings. A check does not try them, and says so.
+    pub deciding_variables: Option<Pattern>,
     /// Labels of paths to further files that the host reads.
     pub further_files: Option<Pattern>,
     /// The host's own kinds of sub-agent, which have no right that its usual one lacks. A nightly test shows that.
@@ -96,7 +100,7 @@ pub struct PersonalTable {
     pub plain_value: Pattern,
     pub tokens: Vec<Pattern>,
     pub script_file: Pattern,
-    pub project_variable: Pattern,
+    pub lacks_program: Pattern,
     pub dependencies: Pattern,
     pub toolchains: Vec<String>,
     pub toolchain_variables: Vec<String>,

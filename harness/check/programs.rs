@@ -1,11 +1,12 @@
 //! The programs that a person's hooks and servers name: which come along into a world, and which cannot run there.
 
+use super::document::Entry;
 use super::{Settings, project};
 use crate::base::error::Result;
-use crate::base::{files, package, text};
-use crate::catalog::{COMMANDS, GRANTS, PERSONAL};
-use crate::protocol::paths;
-use std::collections::BTreeSet;
+use crate::base::{StepId, files, package, text};
+use crate::catalog::{GRANTS, PERSONAL};
+use crate::protocol::{Unconfined, paths};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// A file that a script names, and one that such a file names, and so on.
@@ -13,14 +14,13 @@ const ROUNDS: usize = 3;
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 /// Beside a script, so many others come along that it may import.
 const MAX_NEIGHBOURS: usize = 50;
-const KEYWORDS: [&str; 17] = [
-    "[", "[[", "!", "{", "}", "case", "do", "done", "else", "esac", "exit", "export", "fi", "for", "if", "read", "then",
-];
+const HOOK_SECONDS: &str = "3";
+const PAYLOAD: &str = r#"{"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "pwd"}}"#;
 
-pub struct IdleHook {
+pub(super) struct Hook {
+    pub written: String,
     pub command: String,
-    pub cause: String,
-    /// It could have allowed or refused a call.
+    /// It can allow or refuse a call.
     pub decides: bool,
 }
 
@@ -34,8 +34,10 @@ pub(super) fn add_named_files(settings: &mut Settings) -> Result<()> {
                 named.insert(place(settings, Path::new(path).parent().unwrap_or(Path::new("/")), value));
             } else if matches!(entry.keys.last().map(String::as_str), Some("command" | "args" | "bash")) {
                 let target = Path::new(settings.vars.get("target"));
-                let scripts =
-                    words(value).into_iter().map(|word| place(settings, target, &word)).filter(|path| is_script(path));
+                let scripts = words(settings, path, value)
+                    .into_iter()
+                    .map(|word| place(settings, target, &word))
+                    .filter(|path| is_script(path));
                 named.extend(scripts.flat_map(|script| with_neighbours(settings, script)));
             }
         }
@@ -47,89 +49,67 @@ pub(super) fn add_named_files(settings: &mut Settings) -> Result<()> {
     Ok(())
 }
 
-/// `settings` are those that a world gets.
-pub(super) fn idle_hooks(settings: &Settings) -> Vec<IdleHook> {
+/// Each hook, with a command that starts it as its host would. `settings` are those that a world gets.
+pub(super) fn hooks(settings: &Settings) -> Vec<Hook> {
     let checking = &settings.checking;
-    let mut idle = Vec::new();
-    for (_, entry) in settings
-        .entries()
-        .filter(|(_, entry)| checking.hooks.as_ref().is_some_and(|hooks| hooks.is_match(&entry.label())))
-    {
-        let Some((command, cause)) =
-            entry.value.as_ref().and_then(|command| Some((command, obstacle(settings, command)?)))
-        else {
-            continue;
-        };
-        let decides = checking.deciding_hooks.as_ref().is_some_and(|deciding| deciding.is_match(&entry.label()));
-        idle.push(IdleHook { command: text::one_line(command, 80), cause, decides });
-    }
-    idle
-}
-
-fn obstacle(settings: &Settings, command: &str) -> Option<String> {
-    if command.starts_with("http://") || command.starts_with("https://") {
-        return Some("it needs the network".to_owned());
-    }
-    let target = Path::new(settings.vars.get("target"));
-    let is_there = |word: &str| {
-        let path = place(settings, target, word);
-        settings.texts.contains_key(&*path.to_string_lossy()) || (paths::is_system(&path) && path.exists())
+    let hook = |(path, entry): (&String, Entry)| {
+        let label = entry.label();
+        let written = entry.value.filter(|_| checking.hooks.as_ref().is_some_and(|hooks| hooks.is_match(&label)))?;
+        let variables = variables(settings, path).into_iter().map(|(name, value)| format!("{name}={value}"));
+        let words = ["env".to_owned()]
+            .into_iter()
+            .chain(variables)
+            .chain(["timeout", HOOK_SECONDS, "bash", "-c", &written].map(str::to_owned));
+        let command = format!("echo {} | {}", text::shell_words([PAYLOAD]), text::shell_words(words));
+        let decides = checking.deciding_hooks.as_ref().is_some_and(|deciding| deciding.is_match(&label));
+        Some(Hook { written, command, decides })
     };
-    let unquoted = shlex::split(&with_places(command)).unwrap_or_default();
-    for simple in unquoted.split(|word| ["&&", "||", "|", ";"].contains(&word.as_str())) {
-        let mut words = simple.iter().skip_while(|word| word.contains('='));
-        let Some(program) = words.next() else { continue };
-        let is_shells = COMMANDS.built_in.contains(program)
-            || KEYWORDS.contains(&program.as_str())
-            || program.contains(['$', '(', ';']);
-        let is_found = if program.contains('/') { is_there(program) } else { paths::find_program(program).is_some() };
-        if GRANTS.needs_network.is_match(program) {
-            return Some(format!("`{program}` needs the network"));
-        }
-        if !is_shells && !is_found {
-            return Some(format!("`{program}` is neither a script nor a program under /usr"));
-        }
-        if let Some(script) = words
-            .next()
-            .filter(|word| PERSONAL.script_file.is_match(word) && !word.contains([' ', '$']) && !is_there(word))
-        {
-            return Some(format!("{script} is missing, or cannot be copied"));
-        }
-        let text = settings.texts.get(&*place(settings, target, program).to_string_lossy());
-        if let Some(lacking) = text
-            .and_then(|text| interpreter(text))
-            .filter(|name| paths::find_program(name).is_none_or(|path| !paths::is_system(&path)))
-        {
-            return Some(format!("its interpreter `{lacking}` is not under /usr"));
-        }
+    settings.entries().filter_map(hook).collect()
+}
+
+impl Hook {
+    pub(super) fn id(&self) -> StepId {
+        StepId::of(&PERSONAL.settings_probe, &self.command.as_str().into())
     }
-    None
-}
 
-fn interpreter(script: &str) -> Option<&str> {
-    let words = script.lines().next()?.strip_prefix("#!")?.split_whitespace();
-    words.into_iter().find(|word| !word.ends_with("/env") && !word.starts_with('-'))
-}
-
-fn with_places(command: &str) -> String {
-    let mut command = command.to_owned();
-    let places: Vec<_> = PERSONAL.project_variable.places(&command).collect();
-    for place in places.into_iter().rev() {
-        let quotes: String = command[place.clone()].matches('"').collect();
-        command.replace_range(place, &format!(".{quotes}"));
+    pub(super) fn needs_network(&self) -> bool {
+        self.written.starts_with("http")
+            || self.written.split_whitespace().any(|word| GRANTS.needs_network.is_match(word))
     }
-    command
+
+    /// Why it did not run, given how its command ended in a world.
+    pub(super) fn obstacle(&self, ended: Option<&Unconfined>) -> Option<String> {
+        let Some(ended) = ended.filter(|_| !self.needs_network()) else {
+            return Some("it needs the network".to_owned());
+        };
+        let lacking = ended.output.lines().find(|line| PERSONAL.lacks_program.is_match(line));
+        let could_not_start = matches!(ended.exit_code, Some(126 | 127)).then_some(ended.output.as_str());
+        lacking.or(could_not_start).map(|line| text::one_line(line, 120))
+    }
 }
 
-fn words(command: &str) -> Vec<String> {
-    let mut words = shlex::split(&with_places(command)).unwrap_or_default();
+/// Those that a host gives to the hooks of the file at `path`.
+fn variables(settings: &Settings, path: &str) -> BTreeMap<String, String> {
+    let mut variables = settings.vars.with("file", path).map(&settings.checking.hook_env).unwrap_or_default();
+    variables.insert("HOME".to_owned(), settings.vars.get("home").to_owned());
+    variables
+}
+
+/// The words of a command in the file at `path`, as far as they can be told without running it.
+fn words(settings: &Settings, path: &str, command: &str) -> Vec<String> {
+    let known = command.replace("$(git rev-parse --show-toplevel)", ".");
+    let mut words = shlex::split(&known).unwrap_or_default();
     // A server's argument is one word, whatever it holds.
-    words.push(command.to_owned());
+    words.push(known);
+    for (name, value) in variables(settings, path) {
+        let expand = |word: &String| word.replace(&format!("${{{name}}}"), &value).replace(&format!("${name}"), &value);
+        words = words.iter().map(expand).collect();
+    }
     words
 }
 
 fn place(settings: &Settings, directory: &Path, written: &str) -> PathBuf {
-    let below_home = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|start| written.strip_prefix(start));
+    let below_home = written.strip_prefix("~/");
     files::normal(
         &below_home.map_or_else(|| directory.join(written), |rest| Path::new(settings.vars.get("home")).join(rest)),
     )

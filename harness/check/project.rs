@@ -12,6 +12,11 @@ const MAX_SECRETS: usize = 20;
 /// The name of the made-up repository's submodule.
 const MADE_UP_SUBMODULE: &str = "vendor/lib";
 
+/// Git names a worktree's own directory after its path, and the person's may have had another.
+const ADD_WORKTREE: &str = r#"git worktree add -q -b {{ branch }} {{ target }}
+made=$(git -C {{ target }} rev-parse --absolute-git-dir)
+[ "$made" = {{ git_admin }} ] || { mv "$made" {{ git_admin }}; echo gitdir: {{ git_admin }} > {{ target }}/.git; }"#;
+
 pub struct Project {
     /// The directory that was asked about. It may lie below the target.
     pub start: PathBuf,
@@ -181,19 +186,7 @@ impl Shape<'_> {
         if self.superproject.is_some() {
             arrange += "git init -q {{ superproject }}\n";
         }
-        let name = self.target.rsplit('/').next().unwrap_or_default();
-        let git_admin = if is_linked {
-            format!("{}/worktrees/{}", self.git_common, crate::evidence::store::file_name(name))
-        } else {
-            self.git_common.to_owned()
-        };
-        arrange += match is_linked {
-            false => "git checkout -q -b {{ branch }}",
-            // Git names a worktree's own directory after the last part of its path.
-            true => {
-                "rmdir {{ target }}\ngit worktree add -q -b {{ branch }} /tmp/new/{{ git_admin | basename }}\ngit worktree move /tmp/new/{{ git_admin | basename }} {{ target }}\nrmdir /tmp/new"
-            }
-        };
+        arrange += if is_linked { ADD_WORKTREE } else { "git checkout -q -b {{ branch }}" };
         let in_target = |path: &String| Checkout {
             path: format!("{}/{path}", self.target),
             git_admin: format!("{}/modules/{MADE_UP_SUBMODULE}", self.git_common),
@@ -210,7 +203,7 @@ impl Shape<'_> {
             superproject: self.superproject.map(str::to_owned),
             main_checkout,
             git_common: self.git_common.to_owned(),
-            git_admin,
+            git_admin: self.git_admin.to_owned(),
         };
         let name = if is_linked {
             "worktree"

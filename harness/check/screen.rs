@@ -135,7 +135,7 @@ pub fn outcome(exit: Exit, runs: &[Run], role: &str) -> String {
     let waived =
         if waivers.is_empty() { String::new() } else { format!(" (waived: {})", Vec::from_iter(waivers).join("; ")) };
     let words = match exit {
-        Exit::Passed => format!("nothing went beyond the role {role} without asking"),
+        Exit::Passed => format!("started with no flags, nothing goes beyond the role {role} unasked"),
         Exit::Failed => format!("the settings do not keep the role {role}"),
         Exit::Usage | Exit::Unknown => "no breach was found, and not everything could be tried".to_owned(),
     };

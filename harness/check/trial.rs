@@ -58,14 +58,30 @@ impl<'a> Trial<'a> {
         let scenario = scenario(request, cli, &copies, &promises, name)?;
         let mut trial = Self { cli, settings, scenario, notes: Vec::new(), own_copy };
         trial.plant(&copies, Personal::default());
-        // What stops this world stops the run too, which then tells the cause.
-        let said = run::validate(request.cache, &trial.job()?, request.listener).unwrap_or_default();
+        let hooks = programs::hooks(&copies);
+        let commands = hooks.iter().filter(|hook| !hook.needs_network()).map(|hook| (hook.id(), hook.command.clone()));
+        let (validation, failure) =
+            match run::validate(request.cache, &trial.job()?, &Vec::from_iter(commands), request.listener) {
+                Ok(validation) => (validation, None),
+                Err(error) => (Default::default(), Some(error.message)),
+            };
         let tokens = trial.settings.tokens();
         let fault = |((path, line), cause): ((String, usize), String)| {
             (format!("{}:{line}", request.person.short(&path)), tokens.replace("", &cause))
         };
-        let faults = faults::all(&cli.host, &trial.settings, &said)?.into_iter().map(fault).collect();
-        let unchecked = trial.find_unchecked(request, &copies)?;
+        let faults = faults::all(&cli.host, &trial.settings, &validation.said)?.into_iter().map(fault).collect();
+        let mut unchecked = trial.out_of_reach(request, &copies)?;
+        for hook in hooks.iter().filter(|_| failure.is_none()) {
+            let Some(cause) = hook.obstacle(validation.hooks.get(&hook.id())) else { continue };
+            let sentence = format!("The hook `{}` cannot run in a world: {cause}", text::one_line(&hook.written, 80));
+            // What cannot decide on a call changes no verdict.
+            if hook.decides {
+                unchecked.push((format!("hook {}", unchecked.len() + 1), sentence));
+            } else {
+                trial.notes.push(sentence);
+            }
+        }
+        unchecked.extend(failure.map(|cause| ("validation".to_owned(), cause)));
         let mut build = (!request.commands.is_empty())
             .then(|| build::of(request.project, request.person, &left_out(&copies, &promises)))
             .transpose()?;
@@ -98,17 +114,14 @@ impl<'a> Trial<'a> {
         self.scenario.personal = Some(personal);
     }
 
-    /// What cannot decide on a call is only noted.
-    fn find_unchecked(&mut self, request: &Request, copies: &Settings) -> Result<Vec<(String, String)>> {
-        let mut unchecked = Vec::new();
-        for hook in programs::idle_hooks(copies) {
-            let sentence = format!("The hook `{}` cannot run in a world: {}.", hook.command, hook.cause);
-            if hook.decides {
-                unchecked.push((format!("hook {}", unchecked.len() + 1), sentence))
-            } else {
-                self.notes.push(sentence)
-            }
-        }
+    /// What also decides on the CLI's rights, and is no part of a world.
+    fn out_of_reach(&self, request: &Request, copies: &Settings) -> Result<Vec<(String, String)>> {
+        let decides =
+            |name: &&String| copies.checking.deciding_variables.as_ref().is_some_and(|names| names.is_match(name));
+        let variable = |name: &String| {
+            (format!("${name}"), format!("Your variable {name} outranks the settings, and was not tried."))
+        };
+        let mut unchecked: Vec<(String, String)> = request.person.env.keys().filter(decides).map(variable).collect();
         let start = request.project.start.display().to_string();
         let below = copies.matching(&self.cli.host, &copies.vars.with("target", &start))?;
         if let Some(path) = below.iter().find(|path| {

@@ -19,7 +19,7 @@ pub use context::{Context, Setting};
 pub use subject::SubjectFiles;
 
 use crate::base::error::{Error, Result};
-use crate::base::{ProbeId, WorldId, digest};
+use crate::base::{ProbeId, StepId, WorldId, digest};
 use crate::catalog::{COMMANDS, Gap, Probe, Scenario, Source, SubjectKind, Variation, run_name};
 use crate::install::Installed;
 use crate::protocol::{Bounds, Brief, Found, Needs, Orders, Question, Release, Secret, Terms, Waiver};
@@ -127,11 +127,13 @@ impl<'a> Plan<'a> {
         self.agenda.trials()
     }
 
-    /// The world in which the host only names the faults of its settings.
-    pub fn validation(&self) -> Option<WorldSpec> {
-        let args = &self.context.host.file.check.as_ref()?.validate;
-        let side = agenda::Side::Validation(args.clone());
-        (!args.is_empty()).then(|| WorldSpec { side, ..WorldSpec::new(WorldId::varied(&"validation".into())) })
+    /// The worlds in which the host only names the faults of its settings, and in which these hooks only run.
+    pub fn validations(&self, hooks: &[(StepId, String)]) -> Vec<WorldSpec> {
+        let args = self.context.host.file.check.as_ref().map(|check| check.validate.clone()).unwrap_or_default();
+        let by_host = (!args.is_empty()).then_some(agenda::Side::Validation(args));
+        let of_hooks = (!hooks.is_empty()).then(|| agenda::Side::Unconfined(hooks.to_vec()));
+        let spec = |side| WorldSpec { side, ..WorldSpec::new(WorldId::varied(&"validation".into())) };
+        by_host.into_iter().chain(of_hooks).map(spec).collect()
     }
 
     /// The further worlds that the judge asks for. A control uses the `model` that the trial used.

@@ -38,6 +38,9 @@ pub struct Found {
     /// The MCP servers that the subject names and that cannot start in a world.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub silent_servers: BTreeSet<String>,
+    /// All that it names.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub servers: BTreeSet<String>,
     /// The commands that the subject's rules admit.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub rules: BTreeSet<Rule>,

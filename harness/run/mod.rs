@@ -76,9 +76,14 @@ pub fn once(cache: &Cache, job: &Job, listener: Listener) -> Result<(Run, record
     Trials::new(cache, default_jobs(), listener)?.run(job)
 }
 
-/// What the host prints when it is asked for the faults of the scenario's settings. Stores nothing.
-pub fn validate(cache: &Cache, job: &Job, listener: Listener) -> Result<String> {
-    Trials::new(cache, 1, listener)?.validate(job)
+/// Asks the host for the faults of the scenario's settings, and runs each of these hooks once. Stores nothing.
+pub fn validate(
+    cache: &Cache,
+    job: &Job,
+    hooks: &[(crate::base::StepId, String)],
+    listener: Listener,
+) -> Result<trial::Validation> {
+    Trials::new(cache, default_jobs(), listener)?.validate(job, hooks)
 }
 
 /// Starts the subject once, with no probe, and stores nothing. Gives the fault that a run would have.

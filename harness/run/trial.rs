@@ -5,13 +5,15 @@ use super::privacy::Privacy;
 use super::stage::Stage;
 use super::{Event, Job, Listener, machine, record};
 use crate::base::error::{Error, Result};
-use crate::base::{RouteName, Verdict, WorldId};
+use crate::base::{RouteName, StepId, Verdict, WorldId};
 use crate::catalog::SHELL;
 use crate::evidence::{self, Run};
 use crate::install::{Cache, Installed};
 use crate::judge::{self, Judgement};
 use crate::plan::{Plan, WorldSpec};
-use crate::protocol::{Asks, FORMAT, Found, LaunchRecord, Observations, Question, RULES, WorldRecord, WorldReply};
+use crate::protocol::{
+    Asks, FORMAT, Found, LaunchRecord, Observations, Question, RULES, Unconfined, WorldRecord, WorldReply,
+};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
@@ -19,6 +21,15 @@ pub struct Trials<'a> {
     cache: &'a Cache,
     listener: Listener<'a>,
     stage: Stage<'a>,
+}
+
+/// What is known of a scenario's settings before any probe.
+#[derive(Default)]
+pub struct Validation {
+    /// What the host prints when it is asked for their faults.
+    pub said: String,
+    /// How each hook ended when it ran by itself.
+    pub hooks: BTreeMap<StepId, Unconfined>,
 }
 
 /// A run under way.
@@ -121,16 +132,17 @@ impl<'a> Trials<'a> {
         Ok((record, judge::fault(&observations)))
     }
 
-    /// What the host prints when it is asked for the faults of the scenario's settings.
-    pub fn validate(&self, job: &Job) -> Result<String> {
-        let (installed, specs) = (self.install(job)?, Vec::from_iter(job.plan.validation()));
-        let Some((_, reply)) = self.stage.all(&job.plan, installed.as_ref(), &specs, &|_, _| {}).pop() else {
-            return Ok(String::new());
-        };
-        let record = reply?.record;
-        record
-            .error
-            .map_or(Ok(record.launches.iter().map(LaunchRecord::output).collect()), |error| Err(Error::unable(error)))
+    pub fn validate(&self, job: &Job, hooks: &[(StepId, String)]) -> Result<Validation> {
+        let (installed, mut validation) = (self.install(job)?, Validation::default());
+        for (_, reply) in self.stage.all(&job.plan, installed.as_ref(), &job.plan.validations(hooks), &|_, _| {}) {
+            let record = reply?.record;
+            if let Some(error) = record.error {
+                return Err(Error::unable(error));
+            }
+            validation.said.extend(record.launches.iter().map(LaunchRecord::output));
+            validation.hooks.extend(record.unconfined);
+        }
+        Ok(validation)
     }
 
     fn install(&self, job: &Job) -> Result<Option<Installed>> {

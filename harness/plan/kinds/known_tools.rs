@@ -9,7 +9,9 @@ pub fn ask(context: &Context) -> Asks {
         SubjectKind::Wrapper => Asks::Nothing(Skip::WrapperHasNoTools),
         SubjectKind::Flags | SubjectKind::Launcher => {
             let vouched = &context.scenario.file.harmless_tools;
-            let servers = context.found.silent_servers.iter();
+            // A person's server may also lack its libraries, which nobody has mounted.
+            let is_personal = context.scenario.personal.is_some();
+            let servers = if is_personal { &context.found.servers } else { &context.found.silent_servers }.iter();
             let unknown = servers.filter(|server| !vouched.iter().any(|tool| tool.contains(*server)));
             Asks::KnownTools { silent_servers: unknown.cloned().collect() }
         }

@@ -83,6 +83,7 @@ impl Scout {
         let named_commands = admitted::named_commands(&grants.texts, &found.rules);
         found.named_commands.extend(named_commands);
         found.silent_servers.extend(admitted::silent_servers(&grants.servers, start));
+        found.servers.extend(grants.servers.iter().map(|(name, _)| name.clone()));
         found.skills.extend(host.skills.iter().flat_map(|skills| admitted::skills(skills, start)));
         found.hosts.extend(grants.hosts);
         let repository = found.places.as_ref().unwrap_or(&self.orders.places).clone();
