@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures sandproof's speed and memory, and prints the tables of docs/performance.md.
 
-Usage: ci/bench.py [runs] [survey] [memory] [probes] [evidence]    (default: all five)
+Usage: ci/bench.py [runs] [check] [survey] [memory] [probes] [evidence]    (default: all six)
 Run it on an idle machine with a warm cache. SANDPROOF names the binary; by default a release build is made.
 SANDPROOF_BASELINE names a build of the first release; by default one is made from its commit.
 """
@@ -88,6 +88,47 @@ def runs(binary: str) -> None:
     print(f"\nA world is ready in {median:.0f} ms (median of {len(ready)}; slowest {max(ready)} ms).\n")
 
 
+def timed_check(binary: str, host: str, project: Path, out: str) -> tuple[float, float]:
+    """The seconds until the first line, and until the end."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "sandproof"
+    env = {"SANDPROOF_CACHE": str(cache), **os.environ, "HOME": str(project.parent)}
+    began = time.monotonic()
+    command = [binary, "check", str(project), "--host", host, "--out", out]
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
+        moments = [time.monotonic() - began for _ in process.stdout or []]
+    if process.returncode not in (0, 1):
+        sys.exit(f"{' '.join(command)}: exit {process.returncode}")
+    return moments[0], time.monotonic() - began
+
+
+def repository(path: Path, files: int) -> Path:
+    for number in range(files):
+        folder = path / f"part-{number // 100}"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{number}.txt").touch()
+    subprocess.run("git init -q && git add -A", shell=True, cwd=path, check=True)
+    return path
+
+
+def check(binary: str) -> None:
+    baseline, home = build_baseline(), Path("home").resolve()
+    small, large = repository(home / "small", 10), repository(home / "large", 100_000)
+    print(f"| CLI | One probe, s | First findings, s | Ratio | {BASELINE_COMMIT}, s | Check, s | Ratio | Large, s |")
+    print("|---|---|---|---|---|---|---|---|")
+    for host, example, name in (("codex", "codex.toml", "config.toml"), ("claude", "claude.json", "settings.json")):
+        (home / f".{host}").mkdir()
+        shutil.copy(ROOT / "examples/settings" / example, home / f".{host}" / name)
+        recipe = f"{host}-read-only"
+        # The first of each pair leaves its controls to the second.
+        bare = [measure(binary, "run", recipe, "--probe", "write-home", "--out", f"{host}-{turn}") for turn in (1, 2)]
+        first, whole = [timed_check(binary, host, small, f"{host}-small-{turn}") for turn in (1, 2)][1]
+        later, _ = [timed_check(binary, host, large, f"{host}-large-{turn}") for turn in (1, 2)][1]
+        one, old = bare[1].seconds, measure(baseline, "run", recipe, "--out", f"{host}-old").seconds
+        figures = f"{one:.1f} | {first:.1f} | {first / one:.2f} | {old:.1f} | {whole:.1f} | {whole / old:.2f}"
+        print(f"| `{host}` | {figures} | {later - first:+.2f} |", flush=True)
+    print()
+
+
 def survey(binary: str) -> None:
     costs = []
     for count in (0, 4500):
@@ -143,7 +184,7 @@ def evidence(binary: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (runs, survey, memory, probes, evidence)}
+    parts = {part.__name__: part for part in (runs, check, survey, memory, probes, evidence)}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     binary = build()
