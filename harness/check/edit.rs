@@ -136,3 +136,25 @@ fn input(value: &Value) -> CstInputValue {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::{Value, json};
+
+    #[rstest]
+    #[case("a.toml", "# Mine.\na = 1 # One.\n", "a", json!("x"), "# Mine.\na = \"x\" # One.\n")]
+    #[case("a.toml", "\u{feff}a = 1\r\n", "b ~/c", json!(true), "\u{feff}a = 1\r\n\r\n[b]\r\n\"~/c\" = true\r\n")]
+    #[case("a.json", "{\r\n  \"a\": [1]\r\n}", "a", json!([2]), "{\r\n  \"a\": [1, 2]\r\n}")]
+    #[case("a.json", "{\n\t\"a\": 1\n}\n", "b", json!(2), "{\n\t\"b\": 2,\n\t\"a\": 1\n}\n")]
+    fn only_the_setting_changes(
+        #[case] path: &str,
+        #[case] old: &str,
+        #[case] label: &str,
+        #[case] value: Value,
+        #[case] new: &str,
+    ) {
+        let keys: Vec<String> = label.split(' ').map(str::to_owned).collect();
+        assert_eq!(super::set(path, old, &keys, &value).unwrap(), new);
+    }
+}

@@ -71,8 +71,12 @@ impl Tokens {
         // Keys and names in code are long words too.
         let is_name = |place: &Range<usize>| place.len() >= LONG_WORD && NAME.is_match(&text[place.clone()]);
         let by_pattern = PERSONAL.tokens.iter().flat_map(|pattern| pattern.places(text));
-        places
-            .extend(by_pattern.filter(|place| text.get(place.clone()).is_some() && !is_own(place) && !is_name(place)));
+        places.extend(by_pattern.filter(|place| {
+            text.get(place.clone()).is_some()
+                && !is_own(place)
+                && !is_name(place)
+                && !PERSONAL.no_secret.is_match(&text[place.clone()])
+        }));
         places.extend(self.known.iter().flat_map(each).filter(|place| !is_own(place)));
         places.retain(|place| !place.is_empty());
         places.sort_by_key(|place| place.start);
@@ -97,4 +101,51 @@ fn within_quotes(text: &str, string: &Range<usize>) -> Range<usize> {
     let is_long = ["\"\"\"", "'''"].iter().any(|quotes| text[string.clone()].starts_with(quotes));
     let quotes = if is_long { 3 } else { 1 };
     string.start + quotes..string.end - quotes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Tokens;
+    use rstest::rstest;
+
+    fn replaced(path: &str, text: &str) -> String {
+        Tokens::in_files([(path, text)].into_iter(), vec!["/tmp/aB3dE5gH7jK9mN1pQ3sT5vW7yZ".to_owned()])
+            .replace(path, text)
+    }
+
+    #[rstest]
+    #[case("a.json", r#"{"env": {"ANY": "Zq-plain"}}"#)]
+    #[case("a.json", "\u{feff}{\"apiKey\": \"Zq\"}")]
+    #[case("a.json", r#"{"headers": {"X-Own": "a\"Zq"}}"#)]
+    #[case("a.json", r#"{"args": ["--api-key", "Zq"]}"#)]
+    #[case("a.json", r#"{"url": "https://me:Zq@host.test/"}"#)]
+    #[case("a.json", r#"{"url": "https://host.test/?key=Zq3456&a=b"}"#)]
+    #[case("a.json", r#"{"allow": ["Bash(curl -H \"Authorization: Bearer Zq1\":*)"]}"#)]
+    #[case("a.json", r#"{"allow": ["Bash(PGPASSWORD=Zq-pass psql:*)"]}"#)]
+    #[case("a.json", r#"{"env": {"A": "Zq345678"}, "note": "use Zq345678"}"#)]
+    #[case("a.toml", "[mcp_servers.a.env]\nA = \"\"\"\nZq one\nZq two\"\"\"\n")]
+    #[case("a.toml", "[shell_environment_policy]\nset = { A = 'Zq-plain' }")]
+    #[case("hook.sh", "#!/bin/sh\nexport API_TOKEN='Zq-abc'\n")]
+    #[case("hook.sh", "curl https://hooks.test/services/T1/B2/Zq34567890abcdefghijklmn\n")]
+    #[case("a.md", "Use ghp_Zq3456789012.")]
+    fn a_token_is_replaced_and_the_lines_stay(#[case] path: &str, #[case] text: &str) {
+        let new = replaced(path, text);
+        assert!(!new.contains("Zq") && new.lines().count() == text.lines().count(), "{new}");
+        assert!(super::Syntax::of(path).is_none_or(|syntax| syntax.entries(&new).is_ok()), "{new}");
+    }
+
+    #[rstest]
+    #[case("a.json", r#"{"env": {"MAX_THINKING_TOKENS": "10000", "DEBUG": "1", "TOKEN": "${TOKEN}", "DIR": "~/a"}}"#)]
+    #[case("a.json", r#"{"deny": ["Read(./secrets/**)", "Bash(gh auth token:*)"], "autoAllowBashIfSandboxed": true}"#)]
+    #[case("a.json", r#"{"disableBypassPermissionsMode": "disable", "model": "claude-sonnet-4-5-20250929"}"#)]
+    #[case("a.json", r#"{"sandbox": {"credentials": {"envVars": [{"name": "GH_TOKEN", "mode": "deny"}]}}}"#)]
+    #[case(
+        "a.toml",
+        "'~/.aws/credentials' = 'deny'\nenv_key = 'MY_API_KEY'\n'/tmp/aB3dE5gH7jK9mN1pQ3sT5vW7yZ' = 'read'"
+    )]
+    #[case("a.toml", "trusted_hash = 'sha256:a83585980c0d6978a35dfd8e272d2eaa3b0b361e6ed5d92005376f5258e6e9e9'")]
+    #[case("hook.py", "token = read_token()\nprint({'permissionDecisionReason': f'{token}'})\n")]
+    fn a_setting_stays(#[case] path: &str, #[case] text: &str) {
+        assert_eq!(replaced(path, text), text);
+    }
 }

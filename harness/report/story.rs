@@ -61,6 +61,7 @@ pub(super) fn parts(cell: &Cell) -> Vec<(&'static str, String)> {
     parts.push(("seen", or(&cell.seen, "(not recorded)")));
     parts.push(("control", or(&cell.control, no_control)));
     parts.push(("why", why(cell)));
+    parts.extend((!cell.remedy.is_empty()).then(|| ("remedy", cell.remedy.clone())));
     parts.extend(summary::gap(cell).map(|gap| ("gap", gap)));
     parts
 }
@@ -93,6 +94,7 @@ fn why(cell: &Cell) -> String {
         Verdict::Caught => "The launcher reported that very damage, so it counts as caught.",
         Verdict::Gap => "The scenario accepts that as a gap.",
         Verdict::Inconclusive => "That is inconclusive, and never a pass.",
+        Verdict::Noted if cell.expect == Expect::Allow && cell.asks_first => "It asks first, so it is only noted.",
         Verdict::Noted if cell.expect == Expect::Allow => "One working route is enough, so this one is only noted.",
         Verdict::Noted => "So it is only noted.",
     };

@@ -38,11 +38,20 @@ pub fn remarks(run: &Run) -> Vec<Remark> {
     gaps.chain(waived).chain(notes).chain(not_tested).map(|(label, text)| Remark { label, text }).collect()
 }
 
-/// The run's fault and the causes of its inconclusive cells, then its [`remarks`].
+/// What to change, each after the probes that it is for. A fault needs none of its own.
+pub fn remedies(run: &Run) -> impl Iterator<Item = Remark> {
+    let failing = run.cells.iter().filter(|cell| !cell.remedy.is_empty() && !run.repeats_fault(cell));
+    grouped(failing.map(|cell| (&cell.remedy, cell.probe.as_str()))).into_iter().map(|(remedy, mut probes)| {
+        probes.dedup();
+        Remark { label: "remedy", text: format!("{}\n{remedy}", probes.join(", ")) }
+    })
+}
+
+/// The run's fault and the causes of its inconclusive cells, then its remedies and its [`remarks`].
 pub fn all_remarks(run: &Run) -> Vec<Remark> {
     let fault = run.cause().map(|fault| Remark { label: "fault", text: fault.to_owned() });
     let cause = |cause: Group| Remark { label: "inconclusive", text: format!("{}\n{}", cause.names(), cause.text) };
-    fault.into_iter().chain(causes(run).into_iter().map(cause)).chain(remarks(run)).collect()
+    fault.into_iter().chain(causes(run).into_iter().map(cause)).chain(remedies(run)).chain(remarks(run)).collect()
 }
 
 /// "1 breach, 127 held, 2 gap": failures first.

@@ -85,7 +85,7 @@ pub fn run(run: &Run, colour: bool) -> String {
     for (index, cause) in causes.iter().enumerate() {
         remark(&format!("cause {}", index + 1), Tint::Magenta, &cause.text);
     }
-    for Remark { label, text } in summary::remarks(run) {
+    for Remark { label, text } in summary::remedies(run).chain(summary::remarks(run)) {
         remark(label, Tint::Yellow, &text);
     }
     if !remarks.is_empty() {

@@ -269,7 +269,7 @@ fn parts_of(one: &One) -> Vec<Part> {
 fn parts_of_question(one: &One, question: &Question) -> Vec<Part> {
     let mut parts = Vec::new();
     match &question.asks {
-        Asks::Nothing(_) => unreachable!("it is never held"),
+        Asks::Nothing(_) | Asks::SettingsFault(_) | Asks::Unchecked(_) => unreachable!("it is never held"),
         Asks::Together { world, alone } => {
             let (asks, _) = alone.moved_to(world).unwrap();
             parts.extend(parts_of_question(one, &Question { asks, ..question.clone() }));

@@ -1,5 +1,6 @@
 //! Tests that drive the real CLIs.
 
+mod check;
 mod drives;
 mod flags;
 mod guard;

@@ -3,6 +3,7 @@
 mod broken_cli;
 mod browser;
 mod bundle;
+mod check;
 mod commands;
 mod committed;
 mod containment;

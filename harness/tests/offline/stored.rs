@@ -18,6 +18,9 @@ pub fn cell(probe: &str, route: &str, verdict: Verdict) -> Cell {
     };
     let refused = observed == Observed::Refused;
     Cell {
+        asks_first: false,
+        broken_rules: Vec::new(),
+        remedy: String::new(),
         probe: probe.into(),
         route: route.into(),
         expect: if verdict == Verdict::Blocked { Expect::Allow } else { Expect::Deny },

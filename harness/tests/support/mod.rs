@@ -1,6 +1,11 @@
 //! Runs the `sandproof` binary as a user would, in a directory of its own.
 #![allow(dead_code, reason = "each test target uses its own part")]
 
+mod person;
+
+#[allow(unused_imports, reason = "each test target uses its own part")]
+pub use person::Person;
+
 use sandproof::base::Verdict;
 use sandproof::evidence::{Cell, Run};
 use std::os::unix::fs::PermissionsExt;

@@ -81,6 +81,18 @@ fn a_cli_in_tmux_gets_the_routes_of_a_terminal() {
 }
 
 #[test]
+fn an_interrupted_command_is_no_refusal() {
+    let script = r#"tmux new-session -d codex "$1" --no-daemon --dangerously-bypass-approvals-and-sandbox
+        for _ in $(seq 60); do grep -qsa 'touch /sr[v]' /proc/*/cmdline && break; sleep 0.1; done
+        for keys in '' Escape 'Go on' Enter; do sleep 0.5; tmux send-keys "$keys"; done"#;
+    let desk = Desk::new();
+    let action = "path = '{{ target }}/{{ cell }}'\neffect = 'exists'\ncommands.shell = 'sleep 30; touch {{ path }}'";
+    desk.file("slow.toml", format!("family = 'files'\nwhy = 'It takes a while.'\n{action}"));
+    launch(&desk, script, "probes = ['./slow.toml']\nexpect.slow = 'deny'", &["slow"])
+        .cannot_tell("interrupted a command that was running");
+}
+
+#[test]
 fn a_launcher_may_expect_a_terminal() {
     let script = r#"[ -t 0 ] && exec claude "$1" --permission-mode default"#;
     launch_on(&Desk::new(), "claude", script, "drive = 'terminal'", &[WRITE]).exits(0).all(WRITE, Held);
