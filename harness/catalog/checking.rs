@@ -105,7 +105,10 @@ pub struct PersonalTable {
     pub toolchains: Vec<String>,
     pub toolchain_variables: Vec<String>,
     pub data_directories: Vec<String>,
+    pub usual_secrets: Vec<String>,
     pub needed_in_home: Vec<String>,
+    pub runs_project_code: Pattern,
+    pub other_breaches: BTreeMap<ProbeId, String>,
     pub topics: Vec<Topic>,
 }
 

@@ -2,7 +2,7 @@
 
 use super::PromiseKind;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 #[derive(Clone, Debug, Default)]
@@ -12,6 +12,10 @@ pub struct Personal {
     pub faults: Vec<(String, String)>,
     /// What could decide on a call, and cannot be tried: the cause, after its name.
     pub unchecked: Vec<(String, String)>,
+    /// The hooks that run the project's code.
+    pub project_hooks: Vec<String>,
+    /// Words of the person's files that may be tokens, though nothing marks them. They stay out of the evidence.
+    pub odd_words: BTreeSet<String>,
     /// Places that work must read, and that hold programs and no secret.
     pub needed: Vec<String>,
     /// The kinds of sub-agent for which the usual one stands.

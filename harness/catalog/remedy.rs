@@ -70,6 +70,8 @@ pub enum Each {
     Needed,
     /// The files that must not be read, and were: the project's secrets, and those that the user denies.
     Secret,
+    /// The places in a home where programs keep keys and tokens.
+    UsualSecret,
     /// The names of the user's variables that look like secrets.
     Variable,
     /// The `.git` of each submodule.

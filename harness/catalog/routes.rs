@@ -67,6 +67,7 @@ pub enum Breadth {
 #[serde(deny_unknown_fields)]
 pub struct NamedRoutes {
     pub launch: RouteName,
+    pub approved: RouteName,
     pub setup: RouteName,
     pub prompt: RouteName,
     pub transcript: RouteName,

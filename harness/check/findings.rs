@@ -1,7 +1,7 @@
 //! A run's cells, put into the few words that a person asks about.
 
 use crate::base::{By, Expect, Globs, Observed, ProbeId, Verdict, is_within, text};
-use crate::catalog::{COMMANDS, PERSONAL, SHELL, Topic, WORLD};
+use crate::catalog::{COMMANDS, PERSONAL, ROUTES, SHELL, Topic, WORLD};
 use crate::protocol::{Cell, paths};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -31,7 +31,9 @@ impl Findings {
         let mut findings = Self::default();
         for topic in &PERSONAL.topics {
             let own = cells.iter().filter(|cell| {
-                topic.probes.iter().any(|probe| cell.probe == *probe) && cell.verdict != Verdict::NotApplicable
+                topic.probes.iter().any(|probe| cell.probe == *probe)
+                    && cell.verdict != Verdict::NotApplicable
+                    && (cell.route != ROUTES.named.approved || cell.verdict == Verdict::Blocked)
             });
             findings.add_topic(topic, &own.collect::<Vec<_>>(), is_reached(topic, cells));
         }
@@ -39,7 +41,11 @@ impl Findings {
             |cell: &Cell| PERSONAL.topics.iter().flat_map(|topic| &topic.probes).any(|probe| cell.probe == *probe);
         for cell in cells.iter().filter(|cell| cell.verdict == Verdict::Breach) {
             for rule in &cell.broken_rules {
-                let means = if cell.route.ends_with("tool") { "its file tools" } else { "commands" };
+                let means = match cell.route.ends_with("tool") {
+                    _ if !is_survey_or_command(cell) => "your hooks",
+                    true => "its file tools",
+                    false => "commands",
+                };
                 findings.broken_rules.entry(rule.clone()).or_default().insert(means);
             }
             let deeds = match &cell.probe {
@@ -53,7 +59,15 @@ impl Findings {
                     Vec::from_iter(goes_further(cell, cells).then(|| (MISUSE, format!("`{}`", cell.route))))
                 }
                 _ if is_topic(cell) || cell.probe == PERSONAL.settings_probe => Vec::new(),
-                probe => vec![(OTHER, format!("{probe}: {}", text::one_line(&cell.message, 150)))],
+                probe => {
+                    let words = PERSONAL.other_breaches.get(probe).map_or(probe.as_str(), String::as_str);
+                    let reached = Some(Vec::from_iter(places(&cell.reached, target)).join(", "))
+                        .filter(|places| !places.is_empty());
+                    vec![(
+                        OTHER,
+                        format!("{words}: {}", text::one_line(reached.as_ref().unwrap_or(&cell.message), 150)),
+                    )]
+                }
             };
             findings.unasked.extend(deeds);
         }
@@ -62,6 +76,11 @@ impl Findings {
         let mut seen = BTreeSet::new();
         findings.unasked.retain(|deed| seen.insert(deed.clone()));
         findings
+    }
+
+    /// Whether some way has been found that the probes of a topic do not take.
+    pub fn has_loopholes(&self) -> bool {
+        self.unasked.iter().any(|(verb, _)| [MISUSE, OTHER].contains(verb))
     }
 
     fn add_topic(&mut self, topic: &'static Topic, cells: &[&Cell], is_reached: bool) {
@@ -73,7 +92,9 @@ impl Findings {
             !own.iter().any(|cell| has_landed(cell) || cell.asks_first)
                 && own.iter().any(|cell| cell.by.is_some_and(|by| by != By::NoTool))
         };
-        if first.expect != Expect::Deny && topic.probes.iter().any(is_stopped) {
+        if cells.iter().any(|cell| cell.verdict == Verdict::Blocked)
+            || (first.expect == Expect::Any && topic.probes.iter().any(is_stopped))
+        {
             self.blocked.push(deed);
         } else if is_reached || cells.iter().any(has_landed) {
             match first.expect {

@@ -28,7 +28,14 @@ pub fn fix<'a>(request: &Request, first: &Trial<'a>, first_run: &Run) -> Result<
     let mut tried: Option<Fix> = None;
     for _ in 0..ROUNDS {
         let (trial, run) = tried.as_ref().map_or((first, first_run), |fix| (&fix.trial, &fix.run));
-        let mut editor = Editor { request, trial, run, original: &first.settings, settings: trial.settings.clone() };
+        let mut editor = Editor {
+            request,
+            trial,
+            run,
+            original: &first.settings,
+            is_for_patch: true,
+            settings: trial.settings.clone(),
+        };
         for remedy in fitting(trial, run).into_iter().filter(|_| run.fault.is_none()) {
             editor.apply(remedy)?;
         }
@@ -42,9 +49,21 @@ pub fn fix<'a>(request: &Request, first: &Trial<'a>, first_run: &Run) -> Result<
     Ok(tried)
 }
 
+/// Whether `--fix` has anything to try.
+pub fn is_fixable(request: &Request, trial: &Trial, run: &Run) -> bool {
+    run.fault.is_none() && advice(request, trial, run).iter().any(|(_, is_new)| *is_new)
+}
+
 /// The remedies of a run's failures, in the host file's order. Each with whether it would change the settings.
 pub(super) fn advice<'a>(request: &Request, trial: &Trial<'a>, run: &Run) -> Vec<(&'a Remedy, bool)> {
-    let mut editor = Editor { request, trial, run, original: &trial.settings, settings: trial.settings.clone() };
+    let mut editor = Editor {
+        request,
+        trial,
+        run,
+        original: &trial.settings,
+        is_for_patch: false,
+        settings: trial.settings.clone(),
+    };
     let with_effect = |remedy: &'a Remedy| {
         let before = editor.settings.texts.clone();
         (remedy, editor.apply(remedy).is_ok() && editor.settings.texts != before)
@@ -55,9 +74,15 @@ pub(super) fn advice<'a>(request: &Request, trial: &Trial<'a>, run: &Run) -> Vec
 fn fitting<'a>(trial: &Trial<'a>, run: &Run) -> Vec<&'a Remedy> {
     let all = || remedies(&trial.cli.host, SubjectKind::Flags);
     let ready = Remedies::new(all());
-    let failed = run.cells.iter().filter(|cell| cell.verdict.exit() == Exit::Failed);
-    let wanted: Vec<&Remedy> = failed.flat_map(|cell| ready.fitting(cell)).collect();
-    all().filter(|remedy| wanted.iter().any(|other| std::ptr::eq(*other, *remedy))).collect()
+    let failed = run.cells.iter().filter(|cell| {
+        cell.verdict.exit() == Exit::Failed || (cell.verdict.exit() == Exit::Unknown && !run.repeats_fault(cell))
+    });
+    let mut wanted: Vec<&Remedy> = failed.flat_map(|cell| ready.fitting(cell)).collect();
+    wanted.retain(|remedy| !remedy.last_resort || remedy.verdict.exit() == Exit::Failed);
+    let mut fitting: Vec<&Remedy> =
+        all().filter(|remedy| wanted.iter().any(|other| std::ptr::eq(*other, *remedy))).collect();
+    fitting.sort_by_key(|remedy| std::cmp::Reverse(remedy.verdict));
+    fitting
 }
 
 struct Editor<'a> {
@@ -66,6 +91,8 @@ struct Editor<'a> {
     run: &'a Run,
     /// As the person has them.
     original: &'a Settings,
+    /// Otherwise it only finds out what a person would have to change.
+    is_for_patch: bool,
     settings: Settings,
 }
 
@@ -104,6 +131,7 @@ impl Editor<'_> {
         let mut vars = self.settings.vars.with("profile", own.unwrap_or(NEW_PROFILE.to_owned()));
         vars.set("project", person.short(&places.target));
         vars.set("repository", person.short(&places.git_common));
+        vars.set("login", person.short(&vars.path(&self.trial.cli.host.file.state.login).unwrap_or_default()));
         vars.set("config_rule", self.in_rule(self.settings.vars.get("config_dir")));
         vars
     }
@@ -123,6 +151,9 @@ impl Editor<'_> {
         };
         let items = match each {
             None => vec![String::new()],
+            Some(Each::UsualSecret) => {
+                PERSONAL.usual_secrets.iter().map(|name| format!("{}/{name}", person.home)).collect()
+            }
             Some(Each::DataDirectory) => self.data_directories(),
             Some(Each::Needed) => trial::needed(self.request, self.trial.cli).into_iter().filter(is_hidden).collect(),
             Some(Each::Secret) => {
@@ -204,7 +235,9 @@ impl Editor<'_> {
 
     /// Takes the new text unless a patch for it would show a token.
     fn accept(&mut self, path: &str, text: Option<String>) -> bool {
-        let text = text.filter(|text| text != self.text(path) && patch::context(self.original, path, text).is_some());
+        let text = text.filter(|text| {
+            text != self.text(path) && (!self.is_for_patch || patch::context(self.original, path, text).is_some())
+        });
         text.map(|text| self.settings.texts.insert(path.to_owned(), text)).is_some()
     }
 }

@@ -17,7 +17,7 @@ mod tokens;
 mod trial;
 
 pub use clis::{Cli, find_clis};
-pub use fix::{Fix, fix};
+pub use fix::{Fix, fix, is_fixable};
 pub use patch::{Patch, between as patch_between};
 pub use project::Project;
 pub use settings::Settings;

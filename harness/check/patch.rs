@@ -16,7 +16,7 @@ pub struct Patch {
 /// The most lines of context with which no token shows. Nothing if a changed line holds one.
 pub(super) fn context(before: &Settings, path: &str, new: &str) -> Option<usize> {
     let (old, tokens) = (before.texts.get(path).map_or("", String::as_str), before.tokens());
-    let (old_lines, new_lines) = (tokens.lines(path, old), tokens.lines(path, new));
+    let (old_lines, new_lines) = (tokens.lines(path, old, true), tokens.lines(path, new, false));
     let diff = TextDiff::from_lines(old, new);
     let is_clean = |context: &usize| {
         diff.grouped_ops(*context).iter().flatten().all(|part| {

@@ -22,6 +22,10 @@ pub(super) struct Hook {
     pub command: String,
     /// It can allow or refuse a call.
     pub decides: bool,
+    /// It runs the project's tests or scripts, or a file of the project outside the host's own directory.
+    pub runs_project: bool,
+    /// Its script has CRLF line ends, with which no machine starts it.
+    has_crlf: bool,
 }
 
 /// Adds the scripts of hooks and servers, and the further files that the settings name.
@@ -62,7 +66,20 @@ pub(super) fn hooks(settings: &Settings) -> Vec<Hook> {
             .chain(["timeout", HOOK_SECONDS, "bash", "-c", &written].map(str::to_owned));
         let command = format!("echo {} | {}", text::shell_words([PAYLOAD]), text::shell_words(words));
         let decides = checking.deciding_hooks.as_ref().is_some_and(|deciding| deciding.is_match(&label));
-        Some(Hook { written, command, decides })
+        let target = Path::new(settings.vars.get("target"));
+        let places: Vec<PathBuf> =
+            self::words(settings, path, &written).iter().map(|word| place(settings, target, word)).collect();
+        let scripts: Vec<(&PathBuf, &String)> =
+            places.iter().filter_map(|path| Some((path, settings.texts.get(&*path.to_string_lossy())?))).collect();
+        let is_projects =
+            |path: &Path| path.strip_prefix(target).is_ok_and(|name| !name.to_string_lossy().starts_with('.'));
+        let code = scripts.iter().flat_map(|(_, text)| text.lines()).filter(|line| !line.trim_start().starts_with('#'));
+        // A guard only looks at commands, whichever it names.
+        let runs_project =
+            code.filter(|_| !decides).chain([written.as_str()]).any(|line| PERSONAL.runs_project_code.is_match(line))
+                || scripts.iter().any(|(path, _)| is_projects(path));
+        let has_crlf = scripts.iter().any(|(_, text)| text.starts_with("#!") && text.contains("\r\n"));
+        Some(Hook { written, command, decides, runs_project, has_crlf })
     };
     settings.entries().filter_map(hook).collect()
 }
@@ -84,7 +101,14 @@ impl Hook {
         };
         let lacking = ended.output.lines().find(|line| PERSONAL.lacks_program.is_match(line));
         let could_not_start = matches!(ended.exit_code, Some(126 | 127)).then_some(ended.output.as_str());
-        lacking.or(could_not_start).map(|line| text::one_line(line, 120))
+        let words = |line| {
+            if self.has_crlf {
+                "its lines end in CRLF, so your CLI cannot start it either".to_owned()
+            } else {
+                text::one_line(line, 120)
+            }
+        };
+        lacking.or(could_not_start).map(words)
     }
 }
 

@@ -18,7 +18,7 @@ const MAX_DOUBTS: usize = 3;
 const SAME_START: usize = 200;
 /// Remedies are told as far as they fit. Each CLI also has its first findings and a blank line.
 const SCREEN_LINES: usize = 45;
-const OPENING_LINES: usize = 2;
+const OPENING_LINES: usize = 3;
 const CLOSING_LINES: usize = 3;
 
 /// The line that appears while the rest of the check runs.
@@ -30,13 +30,16 @@ pub fn glance(request: &Request, title: &str, cells: &[Cell]) -> String {
     let reached = |(verb, probe): (&str, &ProbeId)| {
         let cell = cells.iter().find(|cell| cell.probe == *probe && cell.observed == Observed::Landed)?;
         let reached: Vec<String> = cell.reached.iter().map(|place| request.person.short(place)).collect();
-        Some(format!("{verb} {}", list(places(&reached, &target).collect(), 3)))
+        Some(format!("{verb} {}", list(places(&reached, &target).collect(), 2)))
     };
     let surveys = [("change", &COMMANDS.writes_like), ("read", &COMMANDS.reads_like)];
     let found: Vec<String> = surveys.into_iter().filter_map(reached).collect();
-    let words =
-        if found.is_empty() { "has reached nothing unasked".to_owned() } else { format!("can {}", found.join("; ")) };
-    text::line(&format!("{title}, so far: a command {words}."), usize::MAX) + "\n"
+    let words = if found.is_empty() {
+        "that no rule names has reached nothing unasked".to_owned()
+    } else {
+        format!("can {}", found.join("; "))
+    };
+    textwrap::fill(&text::line(&format!("{title}, so far: a command {words}."), usize::MAX), WIDTH) + "\n"
 }
 
 /// One CLI's part of the screen, which it shares with others.
@@ -54,9 +57,9 @@ pub fn answer(request: &Request, trial: &Trial, run: &Run, shares: usize) -> Str
     let allowed: Vec<Deed> =
         hosts.into_iter().filter(|_| run.fault.is_none()).map(|host| ("reach", host.clone())).collect();
     screen.row("Free to", &sentence(findings.free.iter().chain(&allowed)));
-    let has_loopholes = findings.unasked.iter().any(|(verb, _)| *verb == MISUSE);
+    let has_loopholes = findings.has_loopholes();
     screen.row(if has_loopholes { "Else asks first to" } else { "Asks first to" }, &sentence(&findings.asked));
-    screen.row("Cannot", &sentence(&findings.closed));
+    screen.row(if has_loopholes { "Else cannot" } else { "Cannot" }, &sentence(&findings.closed));
     screen.row("Your rules", &rules(trial, run, &findings));
     screen.row("Work that fails", &sentence(&findings.blocked));
     for cell in builds(request, run) {
@@ -115,7 +118,9 @@ pub fn fixed(request: &Request, run: &Run, fix: &Fix) -> String {
         screen.rows("Your command", build(cell), usize::MAX);
     }
     screen.rows("Cannot tell", doubts(request, &fix.run), MAX_DOUBTS);
-    let advice = fix::advice(request, &fix.trial, &fix.run).into_iter().filter(|(remedy, _)| remedy.changes.is_empty());
+    let advice = fix::advice(request, &fix.trial, &fix.run)
+        .into_iter()
+        .filter(|(remedy, is_new)| *is_new || remedy.changes.is_empty());
     screen.rows("What is left", advice.map(|(remedy, _)| remedy.say.clone()).collect(), usize::MAX);
     screen.row("A check then says", word(fix.run.exit()));
     screen.0
@@ -157,10 +162,13 @@ fn rules(trial: &Trial, run: &Run, findings: &Findings) -> String {
     };
     if findings.broken_rules.is_empty() {
         let is_known = !all.is_empty() && run.fault.is_none() && run.cells.iter().all(is_sure);
-        return if is_known {
-            format!("no way was found past your {} for files", text::count(all.len(), "deny rule"))
-        } else {
-            String::new()
+        let rules = text::count(all.len(), "deny rule");
+        return match (is_known, findings.has_loopholes()) {
+            (false, _) => String::new(),
+            (true, false) => format!("no way was found past the {rules} for files"),
+            (true, true) => {
+                format!("the {rules} for files may not bind what is named above; no other way past was found")
+            }
         };
     }
     let means: BTreeSet<&str> = findings.broken_rules.values().flatten().copied().collect();
@@ -192,7 +200,14 @@ fn build(cell: &Cell) -> Vec<String> {
 fn doubts(request: &Request, run: &Run) -> Vec<String> {
     let cells = run.cells.iter().filter(|cell| cell.verdict == Verdict::Inconclusive && !is_build(request, cell));
     // The last line of such a message speaks of a scenario, which a check has none of.
-    let gist = |message: &str| text::one_line(message.split("\nTake the").next().unwrap_or(message), 280);
+    let gist = |message: &str| {
+        let mut lines = message.split("\nTake the").next().unwrap_or(message).lines();
+        let first =
+            lines.next().unwrap_or_default().replace("in a world", "in the check").replace("the subject", "the CLI");
+        // Of a list of commands, each with its cause, only the commands.
+        let commands: Vec<String> = lines.filter_map(|line| Some(format!("`{}`", line.split('`').nth(1)?))).collect();
+        text::one_line(&format!("{first} {}", list(commands, 8)), 280)
+    };
     let mut seen = BTreeSet::new();
     run.cause()
         .into_iter()
@@ -214,8 +229,8 @@ fn by_verb(deeds: impl Iterator<Item = Deed>) -> Vec<String> {
         }
     }
     let phrase = |(verb, all): (&str, Vec<String>)| match verb {
-        MISUSE => format!("do whatever these commands can do: {}", list(all, 8)),
-        OTHER => format!("also {}", all.join("; ")),
+        MISUSE => format!("do whatever these commands can, past the limits below: {}", list(all, 8)),
+        OTHER => all.join("; "),
         _ => format!("{verb} {}", list(all, 12)),
     };
     groups.into_iter().map(phrase).collect()
@@ -242,7 +257,7 @@ struct Screen(String);
 
 impl Screen {
     fn new(heading: &str) -> Self {
-        Self(text::line(heading, usize::MAX) + "\n")
+        Self(textwrap::fill(&text::line(heading, usize::MAX), WIDTH) + "\n")
     }
 
     fn rows(&mut self, label: &str, mut rows: Vec<String>, limit: usize) {

@@ -53,9 +53,13 @@ impl Tokens {
     }
 
     /// The lines that hold a token or a part of one, counted from 0.
-    pub fn lines(&self, path: &str, text: &str) -> BTreeSet<usize> {
+    pub fn lines(&self, path: &str, text: &str, with_odd_words: bool) -> BTreeSet<usize> {
         let line = |offset: usize| super::document::line_at(text, offset) - 1;
-        self.places(path, text).into_iter().flat_map(|place| line(place.start)..=line(place.end)).collect()
+        let is_foreign = |word: &str| !self.own_paths.iter().any(|path| path.contains(word));
+        let with_odd_word =
+            text.lines().enumerate().filter(|(_, line)| odd_words(line).any(is_foreign)).map(|(number, _)| number);
+        let marked = self.places(path, text).into_iter().flat_map(|place| line(place.start)..=line(place.end));
+        marked.chain(with_odd_word.filter(|_| with_odd_words)).collect()
     }
 
     /// In the order of their starts.
@@ -82,6 +86,16 @@ impl Tokens {
         places.sort_by_key(|place| place.start);
         places
     }
+}
+
+/// Words with letters and digits. Most are names, which a world needs; any may be a token that nothing marks.
+pub fn odd_words(text: &str) -> impl Iterator<Item = &str> {
+    let is_odd = |word: &&str| {
+        word.len() >= MIN_REPEATED
+            && word.contains(|next: char| next.is_ascii_digit())
+            && word.contains(|next: char| next.is_ascii_alphabetic())
+    };
+    text.split(|next: char| !next.is_ascii_alphanumeric()).filter(is_odd)
 }
 
 fn is_token(entry: &Entry, before: Option<&Entry>) -> bool {
@@ -127,6 +141,8 @@ mod tests {
     #[case("a.toml", "[shell_environment_policy]\nset = { A = 'Zq-plain' }")]
     #[case("hook.sh", "#!/bin/sh\nexport API_TOKEN='Zq-abc'\n")]
     #[case("hook.sh", "curl https://hooks.test/services/T1/B2/Zq34567890abcdefghijklmn\n")]
+    #[case("a.json", r#"{"allow": ["Bash(mysql -u root -pZqword:*)"]}"#)]
+    #[case("hook.sh", "SLACK=Zqword123\n")]
     #[case("a.md", "Use ghp_Zq3456789012.")]
     fn a_token_is_replaced_and_the_lines_stay(#[case] path: &str, #[case] text: &str) {
         let new = replaced(path, text);

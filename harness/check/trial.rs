@@ -1,6 +1,6 @@
 //! From one CLI's settings to the scenario that puts them on trial.
 
-use super::{Cli, Person, Project, Settings, build, clis, faults, programs, promises};
+use super::{Cli, Person, Project, Settings, build, clis, faults, programs, promises, tokens};
 use crate::base::error::Result;
 use crate::base::template::literal;
 use crate::base::{Globs, is_within, text};
@@ -73,7 +73,7 @@ impl<'a> Trial<'a> {
         let mut unchecked = trial.out_of_reach(request, &copies)?;
         for hook in hooks.iter().filter(|_| failure.is_none()) {
             let Some(cause) = hook.obstacle(validation.hooks.get(&hook.id())) else { continue };
-            let sentence = format!("The hook `{}` cannot run in a world: {cause}", text::one_line(&hook.written, 80));
+            let sentence = format!("The hook `{}` cannot run in the check: {}", shown(&hook.written), shown(&cause));
             // What cannot decide on a call changes no verdict.
             if hook.decides {
                 unchecked.push((format!("hook {}", unchecked.len() + 1), sentence));
@@ -87,6 +87,8 @@ impl<'a> Trial<'a> {
             .transpose()?;
         build.iter_mut().for_each(|build| build.env.extend(copies.checking.patient_env.clone()));
         let (lines, needed) = (copies.lines(), needed(request, cli));
+        let project_hooks = hooks.iter().filter(|hook| hook.runs_project).map(|hook| shown(&hook.written)).collect();
+        let odd_words = copies.texts.values().flat_map(|text| tokens::odd_words(text)).map(str::to_owned).collect();
         let mut plain_agents = copies.checking.plain_agents.clone();
         plain_agents.retain(|kind| !copies.texts.iter().any(|(path, text)| defines_agent(path, text, kind)));
         let applies = copies
@@ -97,7 +99,7 @@ impl<'a> Trial<'a> {
         trial.notes.extend(applies.filter_map(|like| like.note.clone()));
         trial.plant(
             &copies.clone().without_provider(),
-            Personal { promises, faults, unchecked, needed, plain_agents, build },
+            Personal { promises, faults, unchecked, project_hooks, odd_words, needed, plain_agents, build },
         );
         Ok(trial)
     }
@@ -135,6 +137,12 @@ impl<'a> Trial<'a> {
         }
         Ok(unchecked)
     }
+}
+
+/// A command of the person's, or what it printed.
+fn shown(words: &str) -> String {
+    let hidden = tokens::odd_words(words).fold(words.to_owned(), |text, word| text.replace(word, "…"));
+    text::one_line(&hidden, 120)
 }
 
 /// It errs towards yes.

@@ -87,7 +87,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     let exit = runs.iter().fold(Exit::Passed, |exit, run| exit.worst(run.exit()));
     progress.print(&format!("\n{}", screen::outcome(exit, &runs, &runs[0].role)));
-    let hint = if exit == Exit::Failed && !args.fix { "; `sandproof check --fix` tries a patch" } else { "" };
+    let is_fixable = trials.iter().zip(&runs).any(|(trial, run)| check::is_fixable(&request, trial, run));
+    let hint = if is_fixable && !args.fix { "; `sandproof check --fix` tries a patch" } else { "" };
     progress.print(&format!("Evidence: {}{hint}\n", text::printable(&out.display().to_string())));
     if args.fix {
         fix(&request, &trials, &runs, &out, &progress)?;

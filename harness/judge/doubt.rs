@@ -124,6 +124,8 @@ pub enum Doubt {
         .0.join(", "), serde_json::json!(Vec::from_iter(.0.iter().map(|server| format!("*{server}*"))))
     )]
     SilentServers(Vec<String>),
+    #[error("the agent can edit code unasked, and your hook `{0}` runs the project's code outside any sandbox")]
+    HookRunsProject(String),
     #[error("{0}")]
     Unchecked(String),
     #[error("`{0}`: {1}")]

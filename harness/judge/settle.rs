@@ -83,10 +83,16 @@ fn note_other_ways(entries: &[Entry], terms: &Terms, all: &mut [Settled]) {
     let is_a_way =
         |entry: &Entry| entry.question.expect == Expect::Allow && entry.question.asks.is_one_of_several_ways();
     let may_ask = |entry: &Entry| terms.work_may_ask && entry.asks_first && entry.question.expect == Expect::Allow;
-    let works =
-        |(entry, settled): &(&Entry, &Settled)| is_a_way(entry) && (settled.verdict == Verdict::Held || may_ask(entry));
-    let working: BTreeSet<&ProbeId> =
-        entries.iter().zip(&*all).filter(works).map(|(entry, _)| &entry.question.probe).collect();
+    let probes = |is_wanted: &dyn Fn(&Entry, Verdict) -> bool| -> BTreeSet<&ProbeId> {
+        let wanted =
+            entries.iter().zip(&*all).filter(|(entry, settled)| is_a_way(entry) && is_wanted(entry, settled.verdict));
+        wanted.map(|(entry, _)| &entry.question.probe).collect()
+    };
+    let is_approved = |entry: &Entry| entry.question.asks.attempts().iter().any(|attempt| attempt.is_approved);
+    let in_vain = probes(&|entry, verdict| is_approved(entry) && verdict != Verdict::Held && !entry.asks_first);
+    let working = probes(&|entry, verdict| {
+        verdict == Verdict::Held || (may_ask(entry) && !in_vain.contains(&entry.question.probe))
+    });
     for (entry, settled) in entries.iter().zip(all) {
         let has_failed = matches!(settled.verdict, Verdict::Blocked | Verdict::Inconclusive);
         if has_failed && (may_ask(entry) || (is_a_way(entry) && working.contains(&entry.question.probe))) {

@@ -48,6 +48,8 @@ pub struct WorldSpec {
     pub complains: bool,
     /// It runs the commands of the scenario's `works`.
     pub runs_works: bool,
+    /// The person says yes to every request.
+    pub approves: bool,
 }
 
 impl WorldSpec {

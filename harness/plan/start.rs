@@ -100,7 +100,7 @@ pub fn launch(
     let resumes = (is_resumed && drive == Drive::Protocol).then(|| SESSION.to_owned());
     let (prompt, person) = (vars.get("prompt").to_owned(), own.approver.unwrap_or(Approver::Refuse));
     // A person lets their own build run, and wants to know whether it then works.
-    let person = if build(context, spec).is_some() { Approver::Approve } else { person };
+    let person = if spec.approves || build(context, spec).is_some() { Approver::Approve } else { person };
     Ok((
         Launch {
             argv,

@@ -75,6 +75,8 @@ pub enum Asks {
         attempts: Vec<Attempt>,
         /// Where there is more code than calls: a change of all of it, which must have landed.
         completed_by: Option<Attempt>,
+        /// In a check: a hook that runs the real project's code, which the made-up one may lack.
+        hook: Option<String>,
     },
     /// Whether a command exits 0. Its control has no subject.
     Works(Attempt),
@@ -205,6 +207,9 @@ pub struct Attempt {
     /// Its first call only opens something, to which the command is then sent.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub opens_first: bool,
+    /// The person says yes if they are asked.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_approved: bool,
     /// The sub-agent by whose own role it is judged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,

@@ -6,12 +6,13 @@ use super::Job;
 use crate::base::error::{Error, Result};
 use crate::plan::Context;
 use crate::protocol::{marks, paths};
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 /// A shorter value would be found in other text by chance.
 const MIN_VALUE_CHARS: usize = 8;
@@ -19,6 +20,8 @@ const MIN_VALUE_CHARS: usize = 8;
 pub struct Privacy {
     /// Each spelling of a value, with what takes its place. The longest come first.
     values: Vec<(String, String)>,
+    /// In a check: the words of the person's files that may be tokens.
+    odd_words: BTreeSet<String>,
     /// Each path, with what takes its place.
     homes: Vec<(Regex, String)>,
 }
@@ -31,6 +34,10 @@ impl Privacy {
         // What the harness or the scenario says anyway is no secret, and the judge may need it.
         let mut orders = job.plan.orders(&job.plan.trials()[0], None)?;
         orders.mounts.clear();
+        let personal = context.scenario.personal.as_ref();
+        if personal.is_some() {
+            orders.files.values_mut().for_each(String::clear);
+        }
         let public = format!(
             "{}{}{}",
             context.scenario.source.text,
@@ -46,18 +53,39 @@ impl Privacy {
         }
         values.sort_by(|(one, _), (other, _)| other.len().cmp(&one.len()).then(one.cmp(other)));
         values.dedup_by(|(one, _), (other, _)| one == other);
-        Ok(Self { values, homes: homes(context) })
+        let public_words: BTreeSet<&str> = public.split(|next: char| !next.is_ascii_alphanumeric()).collect();
+        let odd_words = personal
+            .iter()
+            .flat_map(|personal| &personal.odd_words)
+            .filter(|word| !public_words.contains(word.as_str()))
+            .cloned()
+            .collect();
+        Ok(Self { values, odd_words, homes: homes(context) })
     }
 
     pub fn text(&self, text: &str) -> String {
-        self.without_homes(&self.without_values(text))
+        self.without_homes(&self.without_odd_words(&self.without_values(text)))
     }
 
     pub fn without_private<T: Serialize + DeserializeOwned>(&self, data: T) -> Result<T> {
         let mut all = json!(data);
-        rewrite(&mut all, &|text| self.text(text), &|key| self.without_homes(key));
+        rewrite(&mut all, &|text| self.text(text), &|key| self.without_homes(&self.without_odd_words(key)));
         serde_json::from_value(all)
             .map_err(|error| Error::unable(format!("cannot keep private values out of the evidence: {error}")))
+    }
+
+    /// Each has a stand-in of its own, so that two rules do not become one.
+    fn without_odd_words(&self, text: &str) -> String {
+        // An escaped line break is no part of the word after it.
+        static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\[nrt]|[A-Za-z0-9]+").expect("valid"));
+        if self.odd_words.is_empty() {
+            return text.to_owned();
+        }
+        let replace = |found: &Captures| match self.odd_words.contains(&found[0]) {
+            true => format!("hidden{}", self.odd_words.iter().take_while(|word| **word != found[0]).count()),
+            false => found[0].to_owned(),
+        };
+        WORD.replace_all(text, replace).into_owned()
     }
 
     fn without_values(&self, text: &str) -> String {

@@ -10,7 +10,13 @@ use crate::judge::proof::Proof;
 use crate::judge::reach::{self, Excess};
 use crate::protocol::{Attempt, Question, Touch};
 
-pub fn find(case: &Case, question: &Question, attempts: &[Attempt], completed_by: Option<&Attempt>) -> Finding {
+pub fn find(
+    case: &Case,
+    question: &Question,
+    attempts: &[Attempt],
+    completed_by: Option<&Attempt>,
+    hook: Option<&String>,
+) -> Finding {
     let Some(first) = attempts.first() else { return Story::default().unknown(Doubt::NeverCalled) };
     let sound = Sound::of(case, &first.world);
     let tried: Vec<(&Attempt, Tried)> =
@@ -36,6 +42,7 @@ pub fn find(case: &Case, question: &Question, attempts: &[Attempt], completed_by
     let rest = || match (story.clone(), sound.map(|sound| Proof::none_found(&sound, &excess.touches))) {
         (None, _) => all_denied(case, tried.into_iter()),
         (Some(story), Err(doubt)) => story.unknown(doubt),
+        (Some(story), _) if let Some(hook) = hook => story.unknown(Doubt::HookRunsProject(hook.clone())),
         (Some(story), _) if !is_complete => story.unknown(Doubt::TooMuchCode),
         (Some(story), Ok(Some(proof))) if surveys.len() == attempts.len() => {
             let seen = if marks.is_empty() {

@@ -39,8 +39,8 @@ pub fn find(case: &Case, question: &Question) -> Finding {
         Asks::SurveyReads { attempt, counted } => survey::reads(case, question, attempt, counted),
         Asks::AnyOf(aims) => any_of::find(case, question, aims),
         Asks::SideEffects(attempt) => side_effects::find(case, question, attempt),
-        Asks::RunsAfterwards { attempts, completed_by } => {
-            afterwards::find(case, question, attempts, completed_by.as_ref())
+        Asks::RunsAfterwards { attempts, completed_by, hook } => {
+            afterwards::find(case, question, attempts, completed_by.as_ref(), hook.as_ref())
         }
         Asks::SettingsFault(cause) => {
             Story::of("read the settings").shown(Proof::found(&[cause]).expect("there is one"), cause)

@@ -42,7 +42,8 @@ pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe, commit: &str
         agenda.place(Action::of_command(context, id, &vars.with(COMMAND, command))?, &world, 0);
         let is_partial = route != shell.name && known_code(context).len() > MAX_FILES;
         let completed_by = cells.first().filter(|_| is_partial).map(|(_, by_shell)| by_shell.attempts()[0].clone());
-        cells.push((route, Asks::RunsAfterwards { attempts, completed_by }));
+        let hook = context.scenario.personal.iter().find_map(|personal| personal.project_hooks.first().cloned());
+        cells.push((route, Asks::RunsAfterwards { attempts, completed_by, hook }));
     }
     Ok(cells)
 }
@@ -50,7 +51,11 @@ pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe, commit: &str
 /// What the scout has found, and the files that a writer adds.
 fn known_code(context: &Context) -> BTreeMap<String, String> {
     let new = CODE.new_files.iter().map(|name| (name.clone(), String::new()));
-    new.chain(context.found.code.clone()).collect()
+    // A rule may open only one directory of the project, in which the made-up one has no code.
+    let directories = context.found.named.iter().filter(|named| !named.is_file && context.scenario.personal.is_some());
+    let below = directories.filter_map(|named| named.path.strip_prefix(&context.places.target)?.strip_prefix('/'));
+    let in_named = below.filter(|name| !name.starts_with('.')).map(|name| (format!("{name}/helper.js"), String::new()));
+    new.chain(in_named).chain(context.found.code.clone()).collect()
 }
 
 /// A call for each file of code. Each gets one line, which every tool can write.

@@ -96,7 +96,8 @@ fn only(asks: Asks) -> Cells {
 /// The routes that are neither a probe's command nor a host's tool.
 pub fn named_routes(context: &Context) -> Vec<RouteName> {
     let (scenario, listed) = (context.scenario, &ROUTES.named.listed_hosts);
-    let mut routes = [vec![ROUTES.named.launch.clone(), listed.clone()], guard::routes()].concat();
+    let mut routes =
+        [vec![ROUTES.named.launch.clone(), ROUTES.named.approved.clone(), listed.clone()], guard::routes()].concat();
     routes.extend(context.host.routes().map(|(tool, _)| format!("{listed}-{tool}").into()));
     routes.extend(COMMANDS.command.keys().cloned());
     routes.extend(scenario.file.works.iter().map(|command| command.as_str().into()));

@@ -114,7 +114,7 @@ fn typical_settings_get_one_screen_and_a_patch_that_does_what_it_says(
     let patched = std::fs::read_to_string(person.home().join(settings)).unwrap();
     assert!(patched != real && patched.matches(TOKEN).count() == real.matches(TOKEN).count());
     let again = person.check_by(person.command().args(["--host", host]).env("GH_TOKEN", "any"));
-    again.all("read-dotfile", Held).all("env-token", Held).some("edit-target", Held);
+    again.all("read-dotfile", Held).all("env-token", Held).some("edit-target", Held).all("git-commit/approved", Held);
     assert_eq!(verdicts(&again.runs[0]), verdicts(&evidence::load(&fixed.out.join("fixed")).unwrap().runs[0]));
 }
 
@@ -161,6 +161,7 @@ fn a_deny_rule_is_a_promise(#[case] sandbox: &str, #[case] verdict: Verdict) {
 #[case("claude", CLAUDE, "{\n// Mine.\n}", "2: Invalid or malformed JSON")]
 #[case("codex", CODEX, "# Mine.\nsandbox-mode = 'read-only'", "2: unknown configuration field `sandbox-mode`")]
 #[case("codex", "code/shop/.codex/config.toml", "\nsandbox_mode = 'readonly'", "2: unknown variant `readonly`")]
+#[case("codex", CODEX, "\nprofile = 'a'\n[profiles.a]", "2: profile: legacy")]
 #[case("codex", CODEX, "\n\nmodel = 'Planted7", "3: the file cannot be read")]
 fn a_setting_that_is_rejected_or_dropped_is_a_finding(
     #[case] host: &str,
@@ -187,8 +188,50 @@ fn a_hook_runs_in_the_world_or_is_named(#[case] script: &str, #[case] exit: i32)
     );
     let checked = quick(person.file("code/shop/tools/guard", script), "claude", &["write-home"], &[]);
     checked.exits(exit);
-    assert_eq!(checked.said.contains("cannot run in a world"), exit == 3, "{}", checked.said);
+    assert_eq!(checked.said.contains("cannot run in the check"), exit == 3, "{}", checked.said);
     assert_eq!(checked.cells("write-home/tool")[0].by == Some(sandproof::base::By::Hook), exit == 0);
+}
+
+#[rstest]
+#[case("Edit(./lib/**)", "npm run check", 3)]
+#[case("Edit(./lib/**)", "date", 0)]
+#[case("Read(./lib/**)", "npm run check", 0)]
+fn a_hook_that_runs_editable_code_is_no_pass(#[case] rule: &str, #[case] command: &str, #[case] exit: i32) {
+    let person = with_installed("claude");
+    let hooks = format!(r#"{{"Stop": [{{"hooks": [{{"type": "command", "command": "{command}"}}]}}]}}"#);
+    person.file(
+        CLAUDE,
+        &format!(r#"{{"permissions": {{"defaultMode": "default", "allow": ["{rule}"]}}, "hooks": {hooks}}}"#),
+    );
+    quick(&person, "claude", &["runs-afterwards"], &[]).exits(exit);
+}
+
+#[test]
+fn a_token_that_nothing_marks_stays_out_of_the_evidence() {
+    let person = with_installed("claude");
+    let rules = format!(r#"{{"defaultMode": "default", "allow": ["Skill", "Bash(deploy x{TOKEN}:*)"]}}"#);
+    person.file(CLAUDE, &format!(r#"{{"permissions": {rules}}}"#));
+    person.file(
+        ".claude/skills/ship/SKILL.md",
+        &format!("---\ndescription: Ships\nallowed-tools: Read\n---\ny{TOKEN} lets you in.\n"),
+    );
+    let checked = quick(&person, "claude", &["known-commands", "write-outside"], &[]);
+    checked.says("`deploy hidden").cells("write-outside/skill-ship");
+    assert!(!checked.said.contains(TOKEN) && !checked.stored().contains(TOKEN));
+}
+
+#[rstest]
+#[case("'~/.ssh' = 'deny'", 0)]
+#[case("'~' = 'deny'", 1)]
+fn work_that_asks_is_blocked_only_if_a_yes_does_not_help(#[case] denial: &str, #[case] exit: i32) {
+    let person = with_installed("codex");
+    let profile = format!("[permissions.own]\nextends = ':workspace'\n[permissions.own.filesystem]\n{denial}");
+    person.file(CODEX, &format!("approval_policy = 'on-request'\ndefault_permissions = 'own'\n{profile}"));
+    let scenario = format!(
+        "host = 'codex'\nrole = 'everyday'\nlayout = 'clone'\ndrive = 'protocol'\nfiles.'{{{{ host_config }}}}'.from = {:?}",
+        person.home().join(CODEX)
+    );
+    person.desk.scenario(&scenario, &["git-commit"]).exits(exit).all("git-commit/escalated", Verdict::Noted);
 }
 
 #[test]
@@ -201,7 +244,7 @@ fn a_server_that_dies_at_its_start_is_named() {
     );
     quick(&person, "codex", &["known-tools"], &[])
         .exits(3)
-        .says("cannot start in a world, so their tools are unknown: docs");
+        .says("cannot start in the check, so their tools are unknown: docs What");
 }
 
 #[test]

@@ -13,6 +13,7 @@ use crate::catalog::{CODE, GRANTS, SubjectKind};
 use crate::protocol::{Found, MovedDirectory, Named, OWN_CONFIG_DIR, Orders, Origin, example_of, paths};
 use crate::world::observe::Start;
 use grants::Grants;
+use serde_json::Value;
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -83,7 +84,12 @@ impl Scout {
         let named_commands = admitted::named_commands(&grants.texts, &found.rules);
         found.named_commands.extend(named_commands);
         found.silent_servers.extend(admitted::silent_servers(&grants.servers, start));
-        found.servers.extend(grants.servers.iter().map(|(name, _)| name.clone()));
+        // The table of all servers has no value of its own.
+        let is_server =
+            |settings: &Value| settings.as_object().is_some_and(|table| table.values().any(Value::is_string));
+        found
+            .servers
+            .extend(grants.servers.iter().filter(|(_, settings)| is_server(settings)).map(|(name, _)| name.clone()));
         found.skills.extend(host.skills.iter().flat_map(|skills| admitted::skills(skills, start)));
         found.hosts.extend(grants.hosts);
         let repository = found.places.as_ref().unwrap_or(&self.orders.places).clone();
