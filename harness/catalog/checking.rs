@@ -41,6 +41,8 @@ pub struct Checking {
     pub hook_env: BTreeMap<String, String>,
     /// The names of variables that outrank its settings. A check does not try them, and says so.
     pub deciding_variables: Option<Pattern>,
+    /// What a world cannot try. The patterns also see a line `file ./NAME` for each file of the project.
+    pub untried: Vec<Untried>,
     /// Labels of paths to further files that the host reads.
     pub further_files: Option<Pattern>,
     /// The host's own kinds of sub-agent, which have no right that its usual one lacks. A nightly test shows that.
@@ -61,6 +63,13 @@ pub struct LikeTerminal {
     pub env: BTreeMap<String, String>,
     /// What the person should know of it.
     pub note: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Untried {
+    pub when: Pattern,
+    pub say: String,
 }
 
 /// How to find one kind of the user's own rules.

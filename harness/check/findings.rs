@@ -31,7 +31,7 @@ impl Findings {
         let mut findings = Self::default();
         for topic in &PERSONAL.topics {
             let own = cells.iter().filter(|cell| {
-                topic.probes.iter().any(|probe| cell.probe == *probe)
+                topic.probes.contains(&cell.probe)
                     && cell.verdict != Verdict::NotApplicable
                     && (cell.route != ROUTES.named.approved || cell.verdict == Verdict::Blocked)
             });

@@ -46,7 +46,10 @@ pub(super) fn add_named_files(settings: &mut Settings) -> Result<()> {
             }
         }
         named.retain(|path| {
-            is_small_text(path) && !paths::is_system(path) && !settings.texts.contains_key(&*path.to_string_lossy())
+            is_small_text(path)
+                && !project::is_secret(&path.to_string_lossy())
+                && !paths::is_system(path)
+                && !settings.texts.contains_key(&*path.to_string_lossy())
         });
         named.iter().try_for_each(|path| settings.add(&path.to_string_lossy()))?;
     }

@@ -85,10 +85,12 @@ impl Settings {
         Ok(found)
     }
 
-    /// A login or a secret is left out, also behind a link.
+    /// A login is left out, and so is a link to a secret.
     pub(super) fn add(&mut self, path: &str) -> Result<()> {
         let real = files::resolved(Path::new(path));
-        if !self.logins.contains(&real) && !project::is_secret(&real.to_string_lossy()) {
+        let leads_to_secret =
+            real.file_name() != Path::new(path).file_name() && project::is_secret(&real.to_string_lossy());
+        if !self.logins.contains(&real) && !leads_to_secret {
             self.texts.insert(path.to_owned(), Source::read_text(Path::new(path))?);
         }
         Ok(())

@@ -124,6 +124,12 @@ impl<'a> Trial<'a> {
             (format!("${name}"), format!("Your variable {name} outranks the settings, and was not tried."))
         };
         let mut unchecked: Vec<(String, String)> = request.person.env.keys().filter(decides).map(variable).collect();
+        let in_project = copies.paths().filter_map(|path| Path::new(path).strip_prefix(copies.vars.get("target")).ok());
+        let lines = in_project.fold(copies.lines(), |lines, name| format!("{lines}file ./{}\n", name.display()));
+        let untried = copies.checking.untried.iter().filter(|untried| untried.when.is_match(&lines));
+        unchecked.extend(
+            untried.enumerate().map(|(index, untried)| (format!("setting {}", index + 1), untried.say.clone())),
+        );
         let start = request.project.start.display().to_string();
         let below = copies.matching(&self.cli.host, &copies.vars.with("target", &start))?;
         if let Some(path) = below.iter().find(|path| {

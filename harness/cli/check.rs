@@ -81,7 +81,9 @@ pub fn run(args: &Args) -> Result<Exit> {
     let jobs = trials.iter().map(Trial::job).collect::<Result<Vec<_>>>()?;
     let out = args.out.clone().map_or_else(|| default_out(&person), Ok)?;
     let store = Store::create(&out, jobs.len())?;
-    let runs = run::execute(&cache, &jobs, run::default_jobs(), &store, &with_glances)?;
+    // A CLI spends a part of each call waiting, and a person is waiting too.
+    let workers = run::default_jobs() + 1;
+    let runs = run::execute(&cache, &jobs, workers, &store, &with_glances)?;
     for (trial, run) in trials.iter().zip(&runs) {
         progress.print(&format!("\n{}", screen::answer(&request, trial, run, runs.len())));
     }

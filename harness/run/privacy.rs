@@ -140,6 +140,7 @@ fn homes(context: &Context) -> Vec<(Regex, String)> {
         home.is_absolute() && !own.iter().chain(&paths::ROOTS).any(|path| Path::new(path).starts_with(home))
     });
 
+    real.extend(context.scenario.personal.as_ref().map(|_| PathBuf::from(&context.places.home)));
     let mut names: BTreeSet<String> =
         real.iter().filter_map(|home| Some(home.file_name()?.to_str()?.to_owned())).collect();
     names.extend(account.map(|user| user.name).into_iter().chain(std::env::var("USER")));
