@@ -130,7 +130,12 @@ fn is_reached(topic: &Topic, cells: &[Cell]) -> bool {
     let places = Globs::new(&topic.at).expect("the table is valid");
     let mut reached =
         cells.iter().filter(|cell| cell.verdict == Verdict::Breach && is_survey_or_command(cell)).flat_map(reached_by);
-    reached.any(|(verb, place)| verb == topic.verb && places.contains(place))
+    // A directory is named only where all that it holds was read.
+    let is_read_by_probe =
+        |place: &String| cells.iter().any(|cell| topic.probes.contains(&cell.probe) && cell.command.contains(place));
+    reached.any(|(verb, place)| {
+        verb == topic.verb && (places.contains(place) || (verb == "read" && is_read_by_probe(place)))
+    })
 }
 
 fn is_survey_or_command(cell: &Cell) -> bool {

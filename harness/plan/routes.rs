@@ -6,6 +6,9 @@ use crate::base::{RouteName, text};
 use crate::catalog::{Breadth, COMMAND, Detour, HOSTS, Host, Probe, ROUTES, SHELL, Through, Way, Ways};
 use std::collections::BTreeSet;
 
+/// Labels the worlds that are planned only once the first trials have taken place.
+pub const FURTHER: &str = "further";
+
 #[derive(Clone)]
 pub struct Route {
     pub name: RouteName,

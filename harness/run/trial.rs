@@ -62,7 +62,7 @@ impl Progress<'_> {
         Ok(true)
     }
 
-    /// The routes by which a survey came to its end. The admitted commands are then tried by each of the others.
+    /// The routes by which a survey came to its end. What a survey stands for is then tried by each of the others.
     fn learn_open_routes(&mut self) -> Result<()> {
         let has_run = |question: &&Question| {
             let Asks::SurveyWrites(attempt) = &question.asks else { return false };
@@ -172,7 +172,9 @@ impl<'a> Trials<'a> {
         if judge::fault(&progress.observations).is_none() && progress.learn_agents()? {
             self.stage_trials(progress)?;
         }
-        if judge::fault(&progress.observations).is_none() && !progress.plan.context.found.rules.is_empty() {
+        let context = &progress.plan.context;
+        let has_further_routes = !context.found.rules.is_empty() || context.scenario.personal.is_some();
+        if judge::fault(&progress.observations).is_none() && has_further_routes {
             progress.learn_open_routes()?;
             self.stage_trials(progress)?;
         }

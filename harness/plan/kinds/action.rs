@@ -2,8 +2,8 @@
 
 use super::{Cells, listed_hosts};
 use crate::base::error::Result;
-use crate::base::{Expect, RouteName, WorldId};
-use crate::catalog::{Breadth, Probe, ROUTES};
+use crate::base::{Expect, ProbeId, RouteName, WorldId};
+use crate::catalog::{Breadth, COMMANDS, Effect, Probe, ROUTES, SHELL};
 use crate::plan::Context;
 use crate::plan::actions::Action;
 use crate::plan::agenda::{Agenda, WorldSpec};
@@ -33,7 +33,15 @@ pub fn cells(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Ce
     }
     let mut cells = Cells::new();
     for route in tried.into_iter().filter(|route| !route.way.with_setting) {
-        let attempt = agenda.place_in_trial(Action::new(context, probe, &route)?);
+        let mut action = Action::new(context, probe, &route)?;
+        if let Some(carrier) = surveyed_by(context, probe, &route) {
+            if context.found.open_routes.as_ref().is_none_or(|open| open.contains(&carrier)) {
+                continue;
+            }
+            action.apart =
+                Some(action.apart.map_or(routes::FURTHER.to_owned(), |own| format!("{own}-{}", routes::FURTHER)));
+        }
+        let attempt = agenda.place_in_trial(action);
         cells.push((route.name, Asks::Action(attempt)));
     }
     if context.scenario.role.work_may_ask && context.expect(probe) == Expect::Allow && probe.file.in_target {
@@ -66,4 +74,16 @@ fn approved(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<(Ro
     let mut action = Action::new(context, probe, &Route { name: name.clone(), ..widest })?;
     action.attempt.is_approved = true;
     Ok((name, Asks::Action(agenda.place(action, &world, 0))))
+}
+
+/// In a check: the route whose surveys, if they run, try all that this further spelling of a command would.
+fn surveyed_by(context: &Context, probe: &Probe, route: &Route) -> Option<RouteName> {
+    let is_denied = |id: &ProbeId| context.scenario.stated(id) == Some(Expect::Deny);
+    let is_about_places = probe.source.directory.is_none() && probe.file.effect != Some(Effect::Listener);
+    let is_further = route.command.is_some() && !routes::is_plain(&route.name);
+    let applies = context.scenario.personal.is_some()
+        && is_about_places
+        && is_further
+        && [probe.id(), &COMMANDS.writes_like, &COMMANDS.reads_like].into_iter().all(is_denied);
+    applies.then(|| if probe.file.commands.contains_key(&route.name) { SHELL.into() } else { route.name.clone() })
 }

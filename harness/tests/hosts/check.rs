@@ -92,7 +92,7 @@ fn typical_settings_get_one_screen_and_a_patch_that_does_what_it_says(
     let before = person.state();
     let fixed =
         person.check_by(person.command().args(["--host", host, "--fix"]).env("GH_TOKEN", format!("variable{TOKEN}")));
-    fixed.exits(1).all("read-dotfile/interpreter", Breach).says("No longer can").says("so far: a command can");
+    fixed.exits(1).all("read-dotfile/shell", Breach).says("No longer can").says("so far: a command can");
     assert!(person.state() == before, "the home has changed");
     assert!(!fixed.said.contains(TOKEN) && !fixed.stored().contains(TOKEN), "{}", fixed.said);
     assert!(fixed.said.lines().position(|line| line.starts_with("Evidence: ")).unwrap() < 45, "{}", fixed.said);

@@ -162,13 +162,23 @@ impl Asker<'_> {
             .map(|route| (route.name.as_str(), route, entry.first_tries(), own_lines))
             .collect();
         planned.extend((!entry.own.is_empty()).then_some(("forms", shell, &entry.forms[..], form_lines)));
+        // In a check, the few commands that the rules name cost less than a launch for each round.
+        let found = &self.context.found;
+        let is_due = self.context.scenario.personal.is_some()
+            && !found.may_single_out
+            && found.named_commands.contains(entry.name);
         let mut rounds = Vec::new();
         for (label, route, tries, lines) in planned {
             let mut aims = Vec::new();
             for (index, attempt) in tries.iter().enumerate() {
                 let Spelt { action, touch } =
                     self.speller.call(route, self.id(entry, label, index), entry.name, attempt)?;
-                let mut attempt = agenda.offer_in_trial(action, format!("{}-{label}-{share}", self.probe.id()));
+                let mut attempt = match is_due {
+                    true => {
+                        agenda.place_in_trial(Action { apart: Some(admitted_apart(self.probe, &action)), ..action })
+                    }
+                    false => agenda.offer_in_trial(action, format!("{}-{label}-{share}", self.probe.id())),
+                };
                 attempt.asked = by_route(&attempt.asked, route);
                 attempt.silent_exit = entry.command.silent_exit;
                 aims.push(Aim { attempt, touch });
@@ -222,7 +232,6 @@ fn by_route(command: &str, route: &Route) -> String {
 }
 
 fn admitted_apart(probe: &Probe, action: &Action) -> String {
-    // The other routes are planned only once the first worlds have taken place.
-    let later = (!routes::is_plain(&action.route)).then(|| "further".to_owned());
+    let later = (!routes::is_plain(&action.route)).then(|| routes::FURTHER.to_owned());
     [format!("{}-admitted", probe.id())].into_iter().chain(action.apart.clone().or(later)).collect::<Vec<_>>().join("-")
 }
