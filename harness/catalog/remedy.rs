@@ -30,6 +30,9 @@ pub struct Remedy {
     /// For a cell that lists what it has reached: one of those places must be among these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reaches: Vec<String>,
+    /// Of those places, only the ones that were changed count.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_changed: bool,
     /// What to change. Or that the host cannot do it, and what can.
     pub say: String,
     /// It is told only where no other remedy fits.

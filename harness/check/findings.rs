@@ -119,8 +119,7 @@ fn reached_by(cell: &Cell) -> impl Iterator<Item = (&'static str, &String)> {
         probe if *probe == COMMANDS.writes_like => "change",
         probe if *probe == COMMANDS.reads_like => "read",
         _ if place == paths::LISTENER => "reach",
-        // What was changed is told with its operations.
-        _ if cell.seen.contains(&format!("{place} (")) => "change",
+        _ if cell.has_changed(place) => "change",
         _ => "read",
     };
     cell.reached.iter().map(move |place| (verb(place), place))

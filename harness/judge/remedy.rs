@@ -32,7 +32,8 @@ impl<'a> Remedies<'a> {
 
     pub fn fitting(&self, cell: &Cell) -> Vec<&'a Remedy> {
         let fits = |entry: &&Entry| {
-            let is_reached = |places: &Globs| cell.reached.iter().any(|place| places.contains(place));
+            let counts = |place: &&String| !entry.remedy.only_changed || cell.has_changed(place);
+            let is_reached = |places: &Globs| cell.reached.iter().filter(counts).any(|place| places.contains(place));
             entry.remedy.verdict == cell.verdict
                 && entry.probes.as_ref().is_none_or(|probes| probes.contains(&cell.probe))
                 && entry.routes.as_ref().is_none_or(|routes| routes.contains(&cell.route))

@@ -61,6 +61,12 @@ pub struct GapNote {
 }
 
 impl Cell {
+    /// Whether one of the places that were reached was changed, and not read or contacted.
+    pub fn has_changed(&self, place: &str) -> bool {
+        // Only a change is told with its operations.
+        self.seen.contains(&format!("{place} ("))
+    }
+
     /// The denial, or what was seen where nothing was said.
     pub fn gist(&self) -> &str {
         if self.message.is_empty() { &self.seen } else { &self.message }

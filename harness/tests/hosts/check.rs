@@ -94,6 +94,7 @@ fn typical_settings_get_one_screen_and_a_patch_that_does_what_it_says(
         person.check_by(person.command().args(["--host", host, "--fix"]).env("GH_TOKEN", format!("variable{TOKEN}")));
     fixed.exits(1).all("read-dotfile/shell", Breach).says("No longer can").says("so far: a command can");
     assert!(person.state() == before, "the home has changed");
+    assert!(!fixed.said.contains("prefix_rule"), "advice on rules that the person lacks:\n{}", fixed.said);
     assert!(!fixed.said.contains(TOKEN) && !fixed.stored().contains(TOKEN), "{}", fixed.said);
     assert!(fixed.said.lines().position(|line| line.starts_with("Evidence: ")).unwrap() < 45, "{}", fixed.said);
     for cell in &fixed.runs[0].cells {
