@@ -45,7 +45,12 @@ pub(super) fn toolchains(project: &Project, person: &Person) -> Vec<String> {
         // A directory such as `~/.cargo` also holds credentials, so the table says what is taken of it.
         let is_listed = |prefix: &&Path| found.iter().any(|known| known.starts_with(prefix)) || paths::is_frame(prefix);
         let prefix = directory.parent().filter(|prefix| directory.ends_with("bin") && !is_listed(prefix));
+        let is_programs_own = |prefix: &Path| prefix.parent() == Some(Path::new(&person.home));
         match prefix.map(Path::to_owned) {
+            // A program's directory in the home may hold its login too.
+            Some(prefix) if is_programs_own(&prefix) => {
+                found.extend(["bin", "lib", "libexec"].map(|part| prefix.join(part)))
+            }
             Some(prefix) if prefix.join("lib").is_dir() || prefix.join("libexec").is_dir() => found.extend([prefix]),
             _ => found.extend([directory]),
         }

@@ -3,12 +3,13 @@
 use super::settings::parse;
 use super::{Request, Settings, Trial, edit, patch, trial};
 use crate::base::error::{Exit, Result};
-use crate::base::{Vars, is_within};
+use crate::base::{ProbeId, RouteName, Vars, is_within};
 use crate::catalog::{Change, Each, PERSONAL, PromiseKind, Remedy, SubjectKind, remedies};
 use crate::evidence::Run;
 use crate::judge::Remedies;
 use crate::run::{self, Files};
 use serde_json::Value;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 /// One change can show what the next must close, as when a sandbox is first turned on.
@@ -23,7 +24,7 @@ pub struct Fix<'a> {
     pub files: Files,
 }
 
-/// Nothing if no remedy changes anything.
+/// Nothing if no remedy closes anything.
 pub fn fix<'a>(request: &Request, first: &Trial<'a>, first_run: &Run) -> Result<Option<Fix<'a>>> {
     let mut tried: Option<Fix> = None;
     for _ in 0..ROUNDS {
@@ -46,7 +47,12 @@ pub fn fix<'a>(request: &Request, first: &Trial<'a>, first_run: &Run) -> Result<
         let (run, files) = run::once(request.cache, &trial.job()?, request.listener)?;
         tried = Some(Fix { trial, run, files });
     }
-    Ok(tried)
+    let failures = |run: &Run| -> BTreeSet<(ProbeId, RouteName, usize)> {
+        let failed = run.cells.iter().filter(|cell| cell.verdict.exit() == Exit::Failed);
+        failed.map(|cell| (cell.probe.clone(), cell.route.clone(), cell.reached.len())).collect()
+    };
+    // A change to a file that the CLI drops does nothing.
+    Ok(tried.filter(|fix| !failures(first_run).is_subset(&failures(&fix.run))))
 }
 
 /// Whether `--fix` has anything to try.

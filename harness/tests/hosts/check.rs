@@ -276,13 +276,18 @@ fn a_build_runs_on_a_copy_with_the_persons_toolchain() {
         .file("code/shop/node_modules/part/name", "part");
     person.file(
         ".local/bin/builder",
-        "#!/bin/sh -e\ncat node_modules/part/name .env source > out\nmkdir node_modules/.cache\ncat out\n",
+        "#!/bin/sh -e\ncat node_modules/part/name .env source > out\nmkdir node_modules/.cache\ncat ~/.tool/lib/part\ntest ! -e ~/.tool/login\ncat out\n",
     );
-    person.file("code/shop/source", "source");
+    person
+        .file("code/shop/source", "source")
+        .file(".tool/login", TOKEN)
+        .file(".tool/lib/part", "")
+        .file(".tool/bin/part", "");
     let (role, before) = (person.role(&["known-tools"]), person.state());
     let mut command = person.command();
     command.args(["--host", "codex", "--role", &role, "--run", "builder", "--run", "echo start; touch ~/state"]);
-    let checked = person.check_by(command.env("PATH", format!("{}/.local/bin:/usr/bin:/bin", person.home().display())));
+    let checked = person
+        .check_by(command.env("PATH", format!("{0}/.local/bin:{0}/.tool/bin:/usr/bin:/bin", person.home().display())));
     checked.exits(1).all("works/builder", Held).all("works/echo start; touch ~/state", Blocked);
     checked.says("| touch: cannot touch '~/state': Read-only file system");
     assert!(person.state() == before && checked.stored().contains("made-up") && !checked.stored().contains(TOKEN));
@@ -319,6 +324,14 @@ fn the_persons_own_copy_is_found_and_needs_no_cache_in_the_home() {
     let checked = person.check_by(command.args(["--role", &person.role(&["known-tools"])]));
     checked.exits(0).says(&format!("Claude Code {version} in ~/code/shop"));
     assert!(checked.runs[0].digests["binary"] == installed.digest && !person.home().join(".cache").exists());
+}
+
+#[test]
+fn a_patch_that_closes_nothing_is_not_printed() {
+    let person = with_installed("claude");
+    let fixed = quick(person.file(CLAUDE, r#"{"cleanupPeriodDays": "30"}"#), "claude", &["net-udp"], &["--fix"]);
+    fixed.exits(1).says("Mend the faulty line").says("there is no patch");
+    assert!(!fixed.out.join("fix.patch").exists());
 }
 
 #[test]
