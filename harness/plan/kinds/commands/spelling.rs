@@ -85,6 +85,10 @@ impl<'a> Speller<'a> {
             !word.starts_with('-') && word.chars().all(|next| next.is_ascii_alphanumeric() || "_-:.".contains(next))
         };
         let script = example.strip_prefix(name)?.strip_prefix(' ').filter(is_name)?;
+        // `make test` has its own cell, and is no finding about `make`.
+        if COMMANDS.command.iter().any(|(listed, own)| listed.as_str() == example && !own.writes.is_empty()) {
+            return None;
+        }
         let mut spelling = Spelling { args: script.to_owned(), ..command.named_script.clone()? };
         spelling.files.values_mut().for_each(|content| *content = content.replace("SCRIPT", script));
         Some(Try { spelling, deed: Deed::Writes })
