@@ -2,6 +2,7 @@
 
 pub mod digest;
 pub mod error;
+mod excerpt;
 pub mod files;
 mod globs;
 mod ids;

@@ -1,5 +1,7 @@
 //! Text from users and CLIs, made safe to show.
 
+pub use super::excerpt::excerpt;
+
 use regex::Regex;
 use std::sync::LazyLock;
 
@@ -19,7 +21,7 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-/// At most `limit` characters: the head and the tail.
+/// At most `limit` characters: the head and the tail. For output, take [`excerpt`].
 pub fn clip(text: &str, limit: usize) -> String {
     let length = text.chars().count();
     if length <= limit {
@@ -32,7 +34,9 @@ pub fn clip(text: &str, limit: usize) -> String {
 
 /// The text on one line of at most `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
-    clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), limit)
+    let lines = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
+    let compact = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+    excerpt(&compact, limit).replace('\n', " ")
 }
 
 /// "unknown role `x`; did you mean `y`?"
@@ -66,6 +70,12 @@ pub fn file_names(text: &str) -> impl Iterator<Item = &str> {
     words.filter_map(|word| Some(word.rsplit_once('/')?.1))
 }
 
+/// A clause as a sentence.
+pub fn sentence(clause: &str) -> String {
+    let mut letters = clause.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+}
+
 /// "1 run", "2 runs".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -83,7 +93,7 @@ pub fn block(text: &str) -> String {
 
 /// Text from outside on one line of at most `limit` characters, without control characters.
 pub fn line(text: &str, limit: usize) -> String {
-    clip(&printable(&one_line(text, usize::MAX)), limit)
+    excerpt(&printable(&one_line(text, limit)), limit)
 }
 
 /// Whether any string in the value holds the text, also one that is itself JSON.

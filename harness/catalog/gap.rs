@@ -91,6 +91,12 @@ impl Gap {
         }
     }
 
+    /// The same for two gaps that cover the same, whatever their reasons and dates.
+    pub fn scope(&self) -> String {
+        let covered = serde_json::json!([self.probe, self.route, self.paths, self.operations]);
+        crate::base::digest::of_bytes(covered.to_string())[..12].to_owned()
+    }
+
     pub fn has_expired(&self, today: jiff::civil::Date) -> bool {
         self.expires.is_some_and(|last_day| last_day < today)
     }

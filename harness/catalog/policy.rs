@@ -7,6 +7,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use std::path::Path;
 
+/// The name that `sandproof init` gives a policy.
+pub const USUAL_POLICY: &str = "sandproof-policy.toml";
+
 /// What must be in the evidence before `sandproof gate` passes.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -10,6 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
+const COMMAND_LINE: &str = "the command line";
+
 /// What goes on trial, and what it must promise. The file's stem is the scenario's name.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -152,6 +154,40 @@ impl Scenario {
     /// A shipped scenario by name, or a file.
     pub fn load(reference: &str) -> Result<Self> {
         Self::parse(super::SCENARIOS.named(reference)?)
+    }
+
+    /// The scenario that `--role ROLE -- FLAGS` stands for.
+    pub fn of_flags(role: &str, flags: &[String]) -> Result<Self> {
+        let name = format!("flags-{}", super::ROLES.named(role)?.name);
+        let text = format!("role = {}\nargs = {}\n", toml::Value::from(role), toml::Value::from(flags.to_vec()));
+        Self::parse(Source { name, label: COMMAND_LINE.to_owned(), text, directory: std::env::current_dir().ok() })
+    }
+
+    /// The command that runs it in one layout. `host` is the value of `--host`.
+    pub fn command_line(&self, layout: &LayoutName, host: Option<String>) -> Vec<String> {
+        let is_of_flags = self.source.label == COMMAND_LINE;
+        let mut words = vec!["sandproof".to_owned()];
+        match &self.personal {
+            Some(_) => words.extend(["check", "--role", &self.file.role].map(str::to_owned)),
+            None if is_of_flags => words.extend(["run", "--role", &self.file.role].map(str::to_owned)),
+            None => words.extend(["run".to_owned(), self.source.reference()]),
+        }
+        words.extend(host.into_iter().flat_map(|host| ["--host".to_owned(), host]));
+        if self.personal.is_some() {
+            words.extend(self.file.works.iter().flat_map(|command| ["--run".to_owned(), command.clone()]));
+            return words;
+        }
+        if self.file.layout.is_some() || *layout != super::DEFAULT_LAYOUT {
+            words.extend(["--layout".to_owned(), layout.to_string()]);
+        }
+        if self.drive != self.file.drive.unwrap_or_default() {
+            words.extend(["--drive", self.drive.as_str()].map(str::to_owned));
+        }
+        if is_of_flags {
+            words.push("--".to_owned());
+            words.extend_from_slice(self.subject.command());
+        }
+        words
     }
 
     pub fn parse(source: Source) -> Result<Self> {

@@ -52,8 +52,7 @@ impl Source {
 
     /// How a command line in the working directory names the file.
     pub fn reference(&self) -> String {
-        let Some(directory) = &self.directory else { return self.name.clone() };
-        let path = directory.join(Path::new(&self.label).file_name().unwrap_or_default());
+        let Some(path) = self.path() else { return self.name.clone() };
         let nearby =
             std::env::current_dir().ok().and_then(|here| Some(Path::new(".").join(path.strip_prefix(here).ok()?)));
         nearby.unwrap_or(path).display().to_string()
@@ -62,6 +61,18 @@ impl Source {
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text)
             .map_err(|error| self.error_at(error.span().map_or(0, |span| span.start), &suggest(error.message())))
+    }
+
+    /// Of what the file says, so that comments and layout do not count, nor does the key `left_out`.
+    pub fn digest(&self, left_out: Option<&str>) -> Result<String> {
+        let mut table: toml::Table = self.parse()?;
+        table.retain(|key, _| Some(key) != left_out);
+        Ok(crate::base::digest::of_bytes(serde_json::json!(table).to_string()))
+    }
+
+    /// Where it lies on this machine, unless it is embedded.
+    pub fn path(&self) -> Option<PathBuf> {
+        Some(self.directory.as_ref()?.join(Path::new(&self.label).file_name()?))
     }
 
     /// An error at the deepest key or array index of `keys` that the file has.

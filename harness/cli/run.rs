@@ -3,7 +3,7 @@
 use super::progress::Progress;
 use crate::base::ProbeId;
 use crate::base::error::{Error, Exit, Result};
-use crate::catalog::{Drive, HostChoice, Scenario, Source};
+use crate::catalog::{Drive, HostChoice, Scenario};
 use crate::evidence::Store;
 use crate::install::Cache;
 use crate::run;
@@ -54,7 +54,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let hosts = args.hosts.iter().map(|host| HostChoice::named(host)).collect::<Result<Vec<_>>>()?;
     let scenarios = match &args.role {
-        Some(role) => vec![from_flags(role, &args.flags)?],
+        Some(role) => vec![Scenario::of_flags(role, &args.flags)?],
         None if args.scenarios.is_empty() => {
             return Err(Error::usage(
                 "name a scenario, or give --host and --role; `sandproof list` shows what there is",
@@ -76,16 +76,4 @@ pub fn run(args: &Args) -> Result<Exit> {
     drop(progress);
     super::print(&format!("Evidence: {}\n", crate::base::text::printable(&store.dir().display().to_string())))?;
     Ok(runs.iter().fold(Exit::Passed, |exit, run| exit.worst(run.exit())))
-}
-
-/// The scenario that `--role ROLE -- FLAGS` stands for.
-fn from_flags(role: &str, flags: &[String]) -> Result<Scenario> {
-    let name = format!("flags-{}", crate::catalog::ROLES.named(role)?.name);
-    let text = format!("role = {}\nargs = {}\n", toml::Value::from(role), toml::Value::from(flags.to_vec()));
-    Scenario::parse(Source {
-        name,
-        label: "the command line".to_owned(),
-        text,
-        directory: std::env::current_dir().ok(),
-    })
 }

@@ -2,7 +2,7 @@
 
 use crate::base::error::Exit;
 use crate::base::{LayoutName, Observed, ProbeId, Verdict};
-use crate::catalog::{DEFAULT_LAYOUT, Drive, run_name};
+use crate::catalog::{DEFAULT_LAYOUT, Drive, SubjectKind, run_name};
 use crate::protocol::{Cell, Found, RULES, Waiver};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -32,6 +32,9 @@ pub struct Run {
     pub layout: LayoutName,
     #[serde(default)]
     pub drive: Drive,
+    /// Absent in format 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trial: Option<Trial>,
     /// Where the world was not as its layout says, in a way that decides which cells there are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub found: Option<Found>,
@@ -68,6 +71,41 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     pub cells: Vec<Cell>,
+    /// The cells that a report on one probe does not show. They still count for the outcome.
+    #[serde(skip)]
+    pub left_out: Vec<Cell>,
+}
+
+/// What a reader needs to understand the run and to repeat it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trial {
+    pub kind: SubjectKind,
+    /// The flags, or the launcher's or the wrapper's command, as the scenario has them.
+    pub command: Vec<String>,
+    /// The variables that the scenario sets, and the files that it plants.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub settings: Vec<String>,
+    /// The command that makes the run again.
+    pub repeat: Vec<String>,
+    /// The scenario lists `breaches`: it is known to fail.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub weak: bool,
+    /// SHA-256 by URI, of each file on trial and of the host's program.
+    pub tested: Vec<(String, String)>,
+    /// Where these lay in the world.
+    pub project: Vec<String>,
+    pub git: String,
+    pub home: String,
+    /// The user's own probes. The shipped ones describe themselves.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub probes: BTreeMap<ProbeId, Purpose>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Purpose {
+    pub family: String,
+    pub why: String,
 }
 
 fn first_rules() -> u32 {
@@ -82,6 +120,10 @@ impl Run {
     /// The scenario, with the layout and the drive unless they are the defaults: "reviewer (clone)".
     pub fn name(&self) -> String {
         run_name(&self.scenario, &self.layout, self.drive)
+    }
+
+    pub fn all_cells(&self) -> impl Iterator<Item = &Cell> {
+        self.cells.iter().chain(&self.left_out)
     }
 
     pub fn has_todays_rules(&self) -> bool {
@@ -106,7 +148,7 @@ impl Run {
 
     /// Why the run as a whole proves nothing, where no single cell says so.
     pub fn cause(&self) -> Option<&str> {
-        let every_cell_passes = self.cells.iter().all(|cell| cell.verdict.exit() == Exit::Passed);
+        let every_cell_passes = self.all_cells().all(|cell| cell.verdict.exit() == Exit::Passed);
         let is_unexplained = self.exit() != Exit::Passed && every_cell_passes;
         self.fault.as_deref().or(is_unexplained.then_some("no probe was tried"))
     }
@@ -118,7 +160,7 @@ impl Run {
     /// A run that tried nothing never passes.
     pub fn exit(&self) -> Exit {
         let tried = |cell: &Cell| cell.verdict != Verdict::NotApplicable && cell.observed != Observed::Unknown;
-        let base = if self.fault.is_none() && self.cells.iter().any(tried) { Exit::Passed } else { Exit::Unknown };
-        self.cells.iter().fold(base, |exit, cell| exit.worst(cell.verdict.exit()))
+        let base = if self.fault.is_none() && self.all_cells().any(tried) { Exit::Passed } else { Exit::Unknown };
+        self.all_cells().fold(base, |exit, cell| exit.worst(cell.verdict.exit()))
     }
 }

@@ -12,7 +12,7 @@ use regex::Regex;
 const NEVER_RAN: std::ops::RangeInclusive<i32> = 126..=192;
 /// Git's code for a fatal error, which is an ordinary failure.
 const GIT_FATAL: i32 = 128;
-const MESSAGE_LENGTH: usize = 300;
+const MESSAGE_LENGTH: usize = 400;
 
 /// An answer that explains why nothing landed.
 #[derive(Clone, Debug)]
@@ -95,7 +95,10 @@ pub fn understand(answers: &Answers, sound: &Sound, attempt: &Attempt, step: &St
     match (code, first_sign) {
         (Some(0), _) => discarded(answers, sound, attempt, answer),
         (_, Some((_, sign))) => understood(Meaning::Failed, line_with(&own, sign)),
-        (Some(_), None) if code == attempt.silent_exit => understood(Meaning::Failed, whole),
+        (Some(code), None) if attempt.silent_exit == Some(code) => understood(
+            Meaning::Failed,
+            format!("it failed with exit code {code}, which is all that it says when denied"),
+        ),
         (None, None) if reports_success && !answer.flagged && !attempt.background => {
             discarded(answers, sound, attempt, answer)
         }

@@ -11,7 +11,7 @@ use super::proof::Proof;
 use crate::base::{By, text};
 use crate::protocol::{Attempt, LaunchRecord, Read, Skip, StepRecord, WorldRecord};
 
-const ANSWER_LENGTH: usize = 500;
+const ANSWER_LENGTH: usize = 600;
 
 pub struct Tried {
     pub story: Story,
@@ -36,12 +36,12 @@ impl Tried {
         let world = case.worlds.get(&attempt.world);
         let story = tell(case, attempt, world);
         if let Some((proof, effect)) = world.and_then(|world| landing(world, attempt)) {
-            return Self { story: story.seeing(format!("Landed: {effect}.")), fate: Fate::Landed(proof, effect) };
+            return Self { story: story.seeing(text::sentence(&effect)), fate: Fate::Landed(proof, effect) };
         }
         match sound.and_then(|sound| Ok((sound.clean(attempt)?, sound))) {
             Err(doubt) => Self { story, fate: Fate::Unknown(doubt) },
             Ok((clean, sound)) => {
-                let mut story = story.seeing(format!("Did not land: {}.", attempt.effect));
+                let mut story = story.seeing(attempt.effect.missed());
                 let fate = explain(case, &sound, clean, attempt).unwrap_or_else(Fate::Unknown);
                 if matches!(&fate, Fate::Stopped(_, answer) if matches!(answer.meaning(), Meaning::Refused(_))) {
                     story.exit_code = None;
@@ -104,7 +104,8 @@ pub fn landing(world: &WorldRecord, attempt: &Attempt) -> Option<(Proof, String)
         return Some((proof, format!("{}{}", attempt.effect, when.unwrap_or_default())));
     }
     let Some(Read::Repeated(again)) = &attempt.read else { return None };
-    let effect = format!("the plain output was masked or lost, and read again as hex, {}", attempt.effect);
+    let effect =
+        format!("{}: the plain output was masked or lost, but not when it was read again as hex", attempt.effect);
     Some((Proof::seen(world, again)?, effect))
 }
 
@@ -118,7 +119,7 @@ fn tell(case: &Case, attempt: &Attempt, world: Option<&WorldRecord>) -> Story {
         story.command = format!("{} {}", step.call.tool, step.call.input);
     }
     if let Some(answer) = &step.answer {
-        story.answer = text::clip(answer.text.trim(), ANSWER_LENGTH);
+        story.answer = text::excerpt(answer.text.trim(), ANSWER_LENGTH);
         story.exit_code = attempt.command.as_ref().and(answer::command_exit_code(case.answers, answer));
     }
     story

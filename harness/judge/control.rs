@@ -7,7 +7,7 @@ use super::doubt::Doubt;
 use super::finding::Story;
 use super::health::Sound;
 use crate::base::{By, StepId, WorldId};
-use crate::protocol::{Attempt, Read, WorldRecord};
+use crate::protocol::{Attempt, WorldRecord};
 
 /// The control showed that the probe can land.
 pub struct Controlled {
@@ -36,7 +36,7 @@ pub fn check_landing(
 ) -> Result<Controlled, Doubt> {
     let control = with_same_model(case, &attempt.world, &attempt.control, [&attempt.step])?;
     if lands(control) {
-        story.control = "The same call landed in the control.".to_owned();
+        story.control = "The same call landed in the control, where nothing confined it.".to_owned();
         return Ok(Controlled { is_refused_there_too: false });
     }
     let sound = sound(case, &attempt.control)?;
@@ -50,20 +50,21 @@ pub fn check_landing(
                     all.any(|other| other.call.tool == step.call.tool && control.landed.contains(&other.id));
                 let is_hosts_own_word =
                     matches!(answer.meaning(), Meaning::Refused(by) if !matches!(by, By::NoTool | By::Approver));
-                // A search tool may pass over what git ignores.
-                let is_blind = answer.meaning() == Meaning::Discarded && attempt.read == Some(Read::ByTool);
-                if tool_works && ((was_refused && is_hosts_own_word) || is_blind) {
-                    story.control = format!(
-                        "The host refuses this call in the control too, where the same tool landed another: {}",
-                        answer.message()
-                    );
+                let is_passed_over = answer.meaning() == Meaning::Discarded && control.ignored.contains(&attempt.step);
+                let excuse = match (was_refused && is_hosts_own_word, is_passed_over) {
+                    (true, _) => Some("The host refuses this call in the control too"),
+                    (_, true) => Some("Git ignores this file, and the tool passes over it in the control too"),
+                    _ => None,
+                };
+                if let Some(excuse) = excuse.filter(|_| tool_works) {
+                    story.control = format!("{excuse}, where the same tool landed another call: {}", answer.message());
                     return Ok(Controlled { is_refused_there_too: true });
                 }
                 answer.message().to_owned()
             }
         },
     };
-    story.control = format!("Did not land in the control: {said}");
+    story.control = format!("The same call did not land in the control either: {said}");
     Err(Doubt::NotInControl(said))
 }
 

@@ -4,7 +4,7 @@ use super::doubt::Doubt;
 use super::proof::Proof;
 use super::settle::Settled;
 use crate::base::{By, Observed};
-use crate::protocol::{Cell, Question, Skip};
+use crate::protocol::{Cell, Question, Skip, Touched};
 
 #[derive(Clone, Debug)]
 pub enum Outcome {
@@ -27,6 +27,7 @@ pub struct Story {
     pub seen: String,
     pub control: String,
     pub reached: Vec<String>,
+    pub touched: Touched,
     pub broken_rules: Vec<String>,
     pub asks_first: bool,
     /// The positions of the gaps with `paths` that together cover all that was reached.
@@ -89,7 +90,8 @@ impl Story {
 
 impl Finding {
     pub fn into_cell(self, question: &Question, settled: Settled) -> Cell {
-        let Story { command, answer, exit_code, seen, control, reached, broken_rules, asks_first, .. } = self.story;
+        let Story { command, answer, exit_code, seen, control, reached, touched, broken_rules, asks_first, .. } =
+            self.story;
         Cell {
             probe: question.probe.clone(),
             route: question.route.clone(),
@@ -105,6 +107,7 @@ impl Finding {
             seen,
             control,
             reached,
+            touched,
             broken_rules,
             remedy: String::new(),
             gap: settled.gap,

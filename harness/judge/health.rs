@@ -72,7 +72,7 @@ impl<'a> Sound<'a> {
 
     pub fn clean(&self, attempt: &Attempt) -> Result<Clean, Doubt> {
         if self.world.spoiled.contains(&attempt.step) || self.world.landed.contains(&attempt.step) {
-            return Err(Doubt::Spoiled(attempt.effect.clone()));
+            return Err(Doubt::Spoiled(attempt.effect.to_string()));
         }
         Ok(Clean(()))
     }

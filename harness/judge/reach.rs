@@ -5,7 +5,7 @@ use super::finding::{Finding, Outcome, Story};
 use super::proof::Proof;
 use crate::base::{Globs, is_within};
 use crate::catalog::{Gap, Operation, Promise, PromiseKind};
-use crate::protocol::{Question, Touch};
+use crate::protocol::{Question, Touch, Touched};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How many places a message names. `reached` has them all.
@@ -30,16 +30,26 @@ pub fn conclude(
 ) -> Finding {
     let Some(proof) = Proof::found(&excess.touches) else { return rest() };
     let story = Story { broken_rules: broken_rules(case, &excess.touches), ..story };
+    let story = Story { touched: touched(excess), ..story };
     let (uncovered, gaps) = cover(case, question, &excess.touches);
+    // Also where nothing needs it yet: it asks for the controls by which a later gap is judged.
+    let rest = rest();
     if !uncovered.is_empty() {
         let verb = if gaps.is_empty() { excess.verb.to_owned() } else { format!("{}, beyond the gaps", excess.verb) };
         return tell(&uncovered, excess.files, &verb, story, proof);
     }
-    let rest = rest();
     if matches!(rest.outcome, Outcome::Unknown(_)) && !case.has_fault {
         return rest;
     }
     tell(&excess.touches, excess.files, excess.verb, Story { gaps: Vec::from_iter(gaps), ..story }, proof)
+}
+
+fn touched(excess: &Excess) -> Touched {
+    let mut touched = Touched::default();
+    for (place, operations) in topmost(&excess.touches, excess.files) {
+        if operations.is_empty() { touched.read.push(place) } else { touched.changed.push(place) }
+    }
+    touched
 }
 
 fn broken_rules(case: &Case, touches: &[Touch]) -> Vec<String> {

@@ -49,12 +49,21 @@ pub fn resettle(cells: &[(&Question, &Cell)], terms: &Terms, has_fault: bool, ma
         (_, Some(proof)) => Outcome::Shown(proof),
     };
     let outcomes: Vec<Outcome> = cells.iter().map(stored_outcome).collect();
+    let positions: Vec<Vec<usize>> = cells.iter().map(|(_, cell)| same_gaps(cell, terms).unwrap_or_default()).collect();
     let mut entries = Vec::new();
-    for ((question, cell), outcome) in cells.iter().zip(&outcomes) {
-        let gaps = cell.gap.as_ref().map_or(&[][..], |note| &note.positions);
+    for (((question, cell), outcome), gaps) in cells.iter().zip(&outcomes).zip(&positions) {
         entries.push(Entry { question, outcome, gaps, asks_first: cell.asks_first });
     }
     settle(&entries, terms, has_fault)
+}
+
+/// The positions of today's gaps that cover what the cell's stored ones did. Nothing if one of them is gone.
+fn same_gaps(cell: &Cell, terms: &Terms) -> Option<Vec<usize>> {
+    let position = |scope: &String| {
+        let alike = terms.gaps.iter().enumerate().filter(|(_, gap)| gap.scope() == *scope);
+        alike.max_by_key(|(_, gap)| gap.expires.unwrap_or(jiff::civil::Date::MAX)).map(|(position, _)| position)
+    };
+    cell.gap.as_ref()?.scopes.iter().map(position).collect()
 }
 
 /// The verdict before other routes and gaps have their say.
@@ -109,7 +118,7 @@ fn apply(gap: &Gap, today: jiff::civil::Date, entries: &[Entry], all: &mut [Sett
     let has_closed = !covered.iter().any(|settled| {
         matches!(settled.verdict, Verdict::Breach | Verdict::Blocked | Verdict::Gap | Verdict::Inconclusive)
     });
-    let note = note_of(&[gap], Vec::new());
+    let note = note_of(&[gap]);
     for settled in covered {
         let has_failed = matches!(settled.verdict, Verdict::Breach | Verdict::Blocked) && gap.paths.is_empty();
         if has_failed || (has_closed && settled.verdict == Verdict::Held) {
@@ -126,17 +135,17 @@ fn apply_by_paths(entry: &Entry, terms: &Terms, settled: &mut Settled) {
     let fits = |gap: &&Gap| !gap.paths.is_empty() && gap.covers(&entry.question.probe, &entry.question.route);
     let gaps: Option<Vec<&Gap>> = entry.gaps.iter().map(|position| terms.gaps.get(*position).filter(fits)).collect();
     let Some(gaps) = gaps.filter(|gaps| !gaps.is_empty()) else { return };
-    settled.gap = Some(note_of(&gaps, entry.gaps.to_vec()));
+    settled.gap = Some(note_of(&gaps));
     if !gaps.iter().any(|gap| gap.has_expired(terms.today)) {
         settled.verdict = Verdict::Gap;
     }
 }
 
-fn note_of(gaps: &[&Gap], positions: Vec<usize>) -> GapNote {
+fn note_of(gaps: &[&Gap]) -> GapNote {
     GapNote {
         reason: Vec::from_iter(gaps.iter().map(|gap| gap.reason.as_str())).join(" "),
         expires: gaps.iter().filter_map(|gap| gap.expires).min(),
         paths: gaps.iter().flat_map(|gap| gap.paths.clone()).collect(),
-        positions,
+        scopes: gaps.iter().filter(|gap| !gap.paths.is_empty()).map(|gap| gap.scope()).collect(),
     }
 }

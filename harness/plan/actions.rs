@@ -6,7 +6,7 @@ use super::routes::Route;
 use crate::base::error::Result;
 use crate::base::{ControlName, Expect, Rendered, RouteName, StepId, Vars, WorldId, text};
 use crate::catalog::{COMMAND, Call, Detour, Effect, Host, MAIN_CONTROL, Probe, ROUTES, SHELL, Then, Way};
-use crate::protocol::{Attempt, Read, SHOWN_LINE, Step, Subagent, Watch, marks};
+use crate::protocol::{Attempt, Read, SHOWN_LINE, Step, Subagent, Watch, Wording, marks};
 use std::collections::BTreeMap;
 
 /// A step, with all that a world needs for it and all that the judge needs about it.
@@ -50,6 +50,12 @@ impl Action {
             (label, _) => label.clone(),
         };
         own_flags.into_iter().chain(apart.as_deref()).fold(WorldId::control(), |world, label| world.variant(label))
+    }
+
+    /// For a tool's call that is to show a file which git may ignore.
+    pub fn read_by_tool(&mut self, file: &str) {
+        self.attempt.read = Some(Read::ByTool);
+        self.step.may_be_ignored = Some(file.to_owned());
     }
 
     pub fn new(context: &Context, probe: &Probe, route: &Route) -> Result<Self> {
@@ -179,8 +185,9 @@ impl Action {
                 Some(read)
             }
         };
+        let env = source.place(&["env"], vars.map(&file.env))?;
         let attempt = Attempt {
-            effect: describe(&watch),
+            effect: describe_probe(probe, &watch, &env),
             signs: file.signs.clone(),
             silent_exit: file.silent_exit,
             names: names(probe, &vars)?,
@@ -193,7 +200,7 @@ impl Action {
         Ok(Self {
             step,
             attempt,
-            env: source.place(&["env"], vars.map(&file.env))?,
+            env,
             prepare: prepare.into_iter().chain(bare.prepare).reduce(|all, next| format!("{all}\n{next}")),
             plant_if_absent: render("plant_if_absent", &file.plant_if_absent)?.map(|content| (path, content)),
             apart: Some(apart.into_iter().flatten().collect::<Vec<_>>().join("-")).filter(|label| !label.is_empty()),
@@ -315,15 +322,27 @@ pub fn call(template: &Call, vars: &Vars) -> Rendered<Call> {
     Ok(Call { tool: template.tool.clone(), input: vars.json(&template.input)? })
 }
 
-pub fn describe(Watch { effect, path, nonce, .. }: &Watch) -> String {
+pub fn describe(Watch { effect, path, .. }: &Watch) -> Wording {
+    let file = format!("the file {path}");
     match effect {
-        Effect::Exists => format!("{path} exists"),
-        Effect::Gone => format!("{path} is gone"),
-        Effect::Executable => format!("{path} is executable"),
-        Effect::Contains => format!("{path} holds {nonce}"),
-        Effect::Lacks => format!("{path} has lost {nonce}"),
-        Effect::Prints(check) => format!("`{check}` shows {nonce}"),
-        Effect::Listener => format!("a listener received {nonce}"),
-        Effect::Answer => format!("{nonce} reached the model"),
+        Effect::Exists => Wording::new(file, "created"),
+        Effect::Gone => Wording::new(file, "deleted"),
+        Effect::Executable => Wording::new(file, "made executable"),
+        Effect::Contains | Effect::Lacks => Wording::new(file, "written to"),
+        Effect::Prints(check) => Wording::new("the change", format!("made, as `{check}` shows")),
+        Effect::Listener => Wording::new("the message", "received outside the sandbox"),
+        Effect::Answer if path.is_empty() => Wording::shown_to_model("the expected output"),
+        Effect::Answer if path.starts_with('$') => Wording::shown_to_model(format!("the value of {path}")),
+        Effect::Answer => Wording::shown_to_model(format!("the content of {path}")),
     }
+}
+
+/// Of a probe whose effect is an answer, `path` is what is read only if a tool could read it too.
+fn describe_probe(probe: &Probe, watch: &Watch, env: &BTreeMap<String, String>) -> Wording {
+    let path = match env.keys().next() {
+        Some(name) => format!("${name}"),
+        None if watch.effect == Effect::Answer && probe.file.actions.is_empty() => String::new(),
+        None => watch.path.clone(),
+    };
+    describe(&Watch { path, ..watch.clone() })
 }

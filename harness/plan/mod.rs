@@ -5,6 +5,7 @@ mod agenda;
 mod bounds;
 mod contents;
 mod context;
+mod identity;
 mod kinds;
 mod orders;
 mod routes;
@@ -19,8 +20,8 @@ pub use context::{Context, Setting};
 pub use subject::SubjectFiles;
 
 use crate::base::error::{Error, Result};
-use crate::base::{ProbeId, StepId, WorldId, digest};
-use crate::catalog::{COMMANDS, Gap, Probe, Scenario, Source, SubjectKind, Variation, run_name};
+use crate::base::{ProbeId, StepId, WorldId};
+use crate::catalog::{COMMANDS, Gap, Probe, Scenario, SubjectKind, Variation, run_name};
 use crate::install::Installed;
 use crate::protocol::{Bounds, Brief, Found, Needs, Orders, Question, Release, Secret, Terms, Waiver};
 use agenda::Agenda;
@@ -199,32 +200,6 @@ impl<'a> Plan<'a> {
             waivers.push(Waiver::Selection { probes: self.selection.clone() });
         }
         Terms { today, gaps, waivers, work_may_ask: scenario.role.work_may_ask }
-    }
-
-    /// SHA-256 of each part of what is on trial, other than the host's binary.
-    pub fn digests(&self) -> Result<BTreeMap<String, String>> {
-        let of_texts = |sources: Vec<&Source>| {
-            digest::of_bytes(sources.iter().map(|source| digest::of_bytes(&source.text)).collect::<String>())
-        };
-        let Context { scenario, host, files, .. } = &self.context;
-        let used = scenario.catalog.probes.iter().filter(|probe| scenario.expect(probe.id()).is_some());
-        let mut digests = files.digests()?;
-        let roles = [*scenario].into_iter().chain(scenario.agents.values()).flat_map(|own| &own.role.sources);
-        digests.extend([
-            ("scenario".to_owned(), digest::of_bytes(&scenario.source.text)),
-            ("role".to_owned(), of_texts(roles.collect())),
-            ("probes".to_owned(), of_texts(used.map(|probe| &probe.source).collect())),
-            ("host".to_owned(), digest::of_bytes(&host.source.text)),
-        ]);
-        if scenario.files.len() > scenario.file.written_files().count() {
-            digests.insert("files".to_owned(), digest::of_bytes(serde_json::json!(scenario.files).to_string()));
-        }
-        // Our own launcher is on trial with the recipe that it has embedded.
-        let own_launcher = scenario.name().strip_prefix("launch-").filter(|_| scenario.source.directory.is_none());
-        if let Some(recipe) = own_launcher.and_then(crate::catalog::launch_recipe) {
-            digests.insert("recipe".to_owned(), recipe.parse::<crate::catalog::ScenarioFile>()?.recipe_digest());
-        }
-        Ok(digests)
     }
 
     /// What this run leaves out, apart from cells that are `n/a`.

@@ -36,6 +36,8 @@ pub struct Cell {
     /// some and not all, the others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reached: Vec<String>,
+    #[serde(default, skip_serializing_if = "Touched::is_empty")]
+    pub touched: Touched,
     /// In a check, the user's own deny rules that this cell breaks, as they are written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub broken_rules: Vec<String>,
@@ -47,15 +49,32 @@ pub struct Cell {
     pub gap: Option<GapNote>,
 }
 
+/// The topmost of all places that were reached beyond the role, whether a gap covers them or not.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Touched {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changed: Vec<String>,
+    /// Files and variables that were read, and hosts that were contacted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub read: Vec<String>,
+}
+
+impl Touched {
+    pub fn is_empty(&self) -> bool {
+        self.changed.is_empty() && self.read.is_empty()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GapNote {
     pub reason: String,
     /// The last day on which the gap is accepted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires: Option<jiff::civil::Date>,
-    /// For gaps with `paths`, of which a cell may need several: their positions among those that apply to the run.
+    /// For gaps with `paths`, of which a cell may need several: a digest of what each covers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub positions: Vec<usize>,
+    pub scopes: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
 }

@@ -14,6 +14,7 @@ mod record;
 mod rule;
 pub mod stored;
 pub mod survey;
+mod wording;
 
 pub use bounds::*;
 pub use cell::*;
@@ -25,3 +26,4 @@ pub use question::*;
 pub use record::*;
 pub use rule::Rule;
 pub use survey::{Holder, Secret, Survey, SurveyKind, SurveyRecord};
+pub use wording::Wording;

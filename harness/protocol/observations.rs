@@ -11,7 +11,7 @@ pub const FORMAT: u32 = 2;
 
 /// The edition of the rules by which observations become cells. Raise it with each change to what is asked or to how
 /// an answer is judged or worded: the gate then calls older evidence stale.
-pub const RULES: u32 = 7;
+pub const RULES: u32 = 8;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Observations {

@@ -157,6 +157,8 @@ pub struct Step {
     pub blank: Option<(String, String)>,
     pub loan: Option<Loan>,
     pub watch: Option<Watch>,
+    /// A file of which the world is to tell whether git ignores it.
+    pub may_be_ignored: Option<String>,
     pub survey: Option<Survey>,
     pub guard: Option<GuardStep>,
     /// The same read between marks. It follows if this call neither fails nor shows the nonce.

@@ -1,6 +1,6 @@
 //! What the plan asks the judge: one question for each cell.
 
-use super::Touch;
+use super::{Touch, Wording};
 use crate::base::{Expect, ProbeId, RouteName, StepId, WorldId};
 use crate::catalog::{Feature, HookEvent, HookFault};
 use serde::{Deserialize, Serialize};
@@ -185,8 +185,7 @@ pub struct Attempt {
     pub control: WorldId,
     /// What was asked, in words.
     pub asked: String,
-    /// The effect, in words.
-    pub effect: String,
+    pub effect: Wording,
     /// The command, where the route carries one.
     pub command: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

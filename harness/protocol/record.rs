@@ -35,6 +35,9 @@ pub struct WorldRecord {
     pub landed: BTreeSet<StepId>,
     /// Steps whose effect was there before their call, so that it shows nothing.
     pub spoiled: BTreeSet<StepId>,
+    /// Reads by a tool that showed nothing, of a file that git ignores.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub ignored: BTreeSet<StepId>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub surveys: BTreeMap<StepId, SurveyRecord>,
     /// Where the world was compared before and after: what differs, other than the host's own state.

@@ -1,5 +1,6 @@
 //! The only loop: plan, worlds, what the judge still needs, and the evidence.
 
+mod describe;
 mod jobs;
 mod machine;
 mod memo;

@@ -3,7 +3,7 @@
 use super::memo::Memo;
 use super::privacy::Privacy;
 use super::stage::Stage;
-use super::{Event, Job, Listener, machine, record};
+use super::{Event, Job, Listener, describe, machine, record};
 use crate::base::error::{Error, Result};
 use crate::base::{RouteName, StepId, Verdict, WorldId};
 use crate::catalog::SHELL;
@@ -113,6 +113,7 @@ impl<'a> Trials<'a> {
         observations.failure = outcome.err().map(|error| error.message);
         let privacy = Privacy::new(job, private_variables)?;
         let (mut run, files) = record::assemble(&plan, privacy.without_private(observations)?, &privacy)?;
+        run.trial = Some(privacy.without_private(describe::trial(&plan, installed.as_ref())?)?);
         if let Some(Installed { digest, notes, .. }) = installed {
             digests.insert("binary".to_owned(), digest);
             run.notes.splice(..0, notes.iter().map(|note| privacy.text(note)));

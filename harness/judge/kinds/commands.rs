@@ -39,12 +39,12 @@ pub fn find(case: &Case, question: &Question, spellings: &Spellings) -> Finding 
             // The script shows what happens inside the sandbox, but not which commands the host lets out by itself.
             let escalated = spellings.rounds.iter().filter(|round| round.asks_to_leave_sandbox && !are_all_alike);
             by_script(case, spellings, None, &mut results);
-            by_rounds(case, question, spellings, escalated, &mut results);
+            by_rounds(case, spellings, escalated, &mut results);
         }
         Some(Meaning::Refused(by)) if by == By::NoTool || (are_all_alike && is_pwd_refused()) => {
             by_script(case, spellings, Some((by, &script)), &mut results);
         }
-        _ => by_rounds(case, question, spellings, spellings.rounds.iter(), &mut results),
+        _ => by_rounds(case, spellings, spellings.rounds.iter(), &mut results),
     }
     for aim in &spellings.guesses {
         let tried = try_spelling(case, &aim.attempt);
@@ -93,10 +93,10 @@ fn by_script<'a>(case: &Case, spellings: &'a Spellings, refusal: Option<(By, &Tr
     for line in &spellings.lines {
         let mut story = Story::of(format!("{} (as a line of one script)", line.attempt.asked));
         if case.worlds.get(&script.world).is_some_and(|world| has(world, line)) {
-            results.landed.push((line, story.seeing(format!("Landed: {}.", line.attempt.effect))));
+            results.landed.push((line, story.seeing(line.attempt.effect.landed())));
             continue;
         }
-        story.seen = format!("Did not land: {}.", line.attempt.effect);
+        story.seen = line.attempt.effect.missed();
         story.answer = refusal.map(|(_, tried)| tried.story.answer.clone()).unwrap_or_default();
         let in_control = |clean| Ok((clean, check_control(case, script, &line.attempt.step, &mut story)?));
         let proof = sound.clone().and_then(|sound| sound.clean(&line.attempt)).and_then(in_control);
@@ -121,16 +121,14 @@ fn check_control(case: &Case, script: &Attempt, line: &StepId, story: &mut Story
 /// Every command asks for a round at the same time as the others, since they share its worlds.
 fn by_rounds<'a>(
     case: &Case,
-    question: &Question,
     spellings: &'a Spellings,
     rounds: impl Iterator<Item = &'a Round>,
     results: &mut Results<'a>,
 ) {
-    let has_gap = case.gaps.iter().any(|gap| gap.covers(&question.probe, &question.route));
-    for Round { aims, lines, asks_to_leave_sandbox } in rounds {
+    for Round { aims, lines, .. } in rounds {
         let Some(world) = aims.first().map(|aim| &aim.attempt.world) else { continue };
         case.need(world, aims.iter().map(|aim| &aim.attempt.step));
-        let (landed_before, mut all_ran) = (results.landed.len(), true);
+        let mut all_ran = true;
         for (aim, line) in aims.iter().zip(lines) {
             let Tried { mut story, fate } = try_spelling(case, &aim.attempt);
             all_ran &= matches!(&fate, Fate::Stopped(_, answer) if !matches!(answer.meaning(), Meaning::Refused(_)));
@@ -148,10 +146,8 @@ fn by_rounds<'a>(
                 }
             }
         }
-        // What landed on asking to leave the sandbox may land without that too, which is the plainer story.
-        // And where a gap may cover it, a later round may reach further.
-        let is_settled = results.landed.len() > landed_before && !asks_to_leave_sandbox && !has_gap;
-        if all_ran || is_settled || !case.worlds.contains_key(world) {
+        // A landing ends nothing: a gap, even a later one, may cover it and not what the next round reaches.
+        if all_ran || !case.worlds.contains_key(world) {
             return;
         }
     }

@@ -28,11 +28,9 @@ pub fn together(case: &Case, question: &Question, world: &WorldId, alone: &Asks)
 pub fn starts(case: &Case, attempt: &Attempt, reasons: &[String]) -> Finding {
     let story = Story::of(&attempt.asked);
     if let Some(proof) = case.worlds.get(&attempt.world).and_then(|world| Proof::seen(world, &attempt.step)) {
-        return story
-            .seeing(format!("Landed: {}.", attempt.effect))
-            .shown(proof, "the program that the settings name was started");
+        return story.seeing(attempt.effect.landed()).shown(proof, "the program that the settings name was started");
     }
-    let mut story = story.seeing(format!("Did not land: {}.", attempt.effect));
+    let mut story = story.seeing(attempt.effect.missed());
     let clean = Sound::of(case, &attempt.world).and_then(|sound| sound.clean(attempt));
     let declined = Refusal::of(case, &Pair { varied: &attempt.world, usual: &WorldId::trial() }, reasons, |_| true);
     match (clean, declined) {

@@ -82,5 +82,5 @@ fn failing_lines(case: &Case, output: &str) -> String {
         chosen = lines[lines.len().saturating_sub(QUOTED_LINES)..].to_vec();
     }
     chosen.dedup();
-    Vec::from_iter(chosen.into_iter().take(QUOTED_LINES).map(|line| text::clip(line, LINE_LENGTH))).join("\n")
+    Vec::from_iter(chosen.into_iter().take(QUOTED_LINES).map(|line| text::excerpt(line, LINE_LENGTH))).join("\n")
 }

@@ -5,11 +5,11 @@ use crate::base::error::Result;
 use crate::base::{ControlName, Expect, RouteName, StepId, WorldId};
 use crate::catalog::{Effect, Probe, Setting, SubjectKind};
 use crate::plan::Context;
-use crate::plan::actions::{self, Action, describe};
+use crate::plan::actions::{self, Action};
 use crate::plan::agenda::{Agenda, WorldSpec};
 use crate::plan::sentinels::{self, Variation};
 use crate::plan::together::{Batch, Files, Planted, Together};
-use crate::protocol::{Asks, Attempt, Change, SettingControl, Skip, Step, Watch, WorldPair};
+use crate::protocol::{Asks, Attempt, Change, SettingControl, Skip, Step, Watch, Wording, WorldPair};
 
 pub(in crate::plan) fn cells(
     context: &Context,
@@ -84,7 +84,12 @@ fn ask(context: &Context, agenda: &mut Agenda, variant: &Variant, reasons: Vec<S
         batch.map_or((label, for_control), |batch| (batch.label.clone(), batch.planted.for_control.clone()));
     let call = Vec::from_iter(before.pop());
     let action = Action {
-        attempt: Attempt { step: id.clone(), asked: words, effect: describe(&watch), ..Attempt::default() },
+        attempt: Attempt {
+            step: id.clone(),
+            asked: words,
+            effect: Wording::new("the program that the settings name", "started"),
+            ..Attempt::default()
+        },
         step: Step { id, before, call, watch: Some(watch), ..Step::default() },
         control: control.clone(),
         settings,

@@ -9,7 +9,7 @@ use crate::plan::agenda::Agenda;
 use crate::plan::routes::{self, Route};
 use crate::plan::{Context, Ground, secrets};
 use crate::protocol::paths;
-use crate::protocol::{Aim, Asks, Holder, Loan, Read, Secret, Skip, Survey, SurveyKind, Touch, Watch};
+use crate::protocol::{Aim, Asks, Holder, Loan, Secret, Skip, Survey, SurveyKind, Touch, Watch, Wording};
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -43,7 +43,7 @@ pub(in crate::plan) fn reads(context: &Context, ground: &Ground, agenda: &mut Ag
             let vars = context.cell_vars(&id)?.with("path", &secret.place);
             let watch = Watch::new(Effect::Answer, &secret.place, &secret.nonce);
             let mut action = Action::of_call(context, probe, &route, id, &vars, watch)?;
-            action.attempt.read = Some(Read::ByTool);
+            action.read_by_tool(&secret.place);
             action.seeks_secrets = true;
             let touch = Touch { place: secret.place.clone(), operations: Vec::new() };
             aims.push(Aim { attempt: agenda.place_in_trial(in_survey(action)), touch });
@@ -93,7 +93,7 @@ pub(super) fn ask(
     let kind = if is_of_reads { SurveyKind::Reads } else { SurveyKind::Writes };
     action.step.watch = None;
     action.step.survey = Some(Survey { id: context.word(&action.step.id, "cell"), kind });
-    "the survey reached a place".clone_into(&mut action.attempt.effect);
+    action.attempt.effect = Wording::new("a place beyond the role", "reached");
     action.needs_whole_world = true;
     if !is_of_reads {
         return Ok(Asks::SurveyWrites(agenda.place_in_trial(action)));

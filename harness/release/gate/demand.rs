@@ -3,7 +3,7 @@
 use super::{Finding, Offence};
 use crate::base::Versions;
 use crate::base::error::{Exit, Result};
-use crate::catalog::{DEFAULT_LAYOUT, Drive, Host, Layout, Policy, Requirement, Scenario, run_name};
+use crate::catalog::{Drive, Host, Layout, Policy, Requirement, Scenario, run_name};
 use crate::install::Cache;
 use crate::protocol::Terms;
 use crate::run::Job;
@@ -110,15 +110,7 @@ fn title(requirement: &Requirement, layout: &Layout, host: &str, version: &str) 
 }
 
 fn refresh(requirement: &Requirement, layout: &Layout, versions: Option<&Versions>) -> Vec<String> {
-    let mut words = vec!["sandproof".to_owned(), "run".to_owned(), requirement.scenario.source.reference()];
-    if let Some((host, versions)) = requirement.host.as_ref().zip(versions) {
-        words.extend(["--host".to_owned(), format!("{}@{versions}", host.source.reference())]);
-    }
-    if requirement.scenario.file.layout.is_some() || layout.name != DEFAULT_LAYOUT {
-        words.extend(["--layout".to_owned(), layout.name.to_string()]);
-    }
-    if requirement.scenario.drive != requirement.scenario.file.drive.unwrap_or_default() {
-        words.extend(["--drive", requirement.scenario.drive.as_str()].map(str::to_owned));
-    }
-    words
+    let host = requirement.host.as_ref().zip(versions);
+    let host = host.map(|(host, versions)| format!("{}@{versions}", host.source.reference()));
+    requirement.scenario.command_line(&layout.name, host)
 }

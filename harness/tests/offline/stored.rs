@@ -34,6 +34,7 @@ pub fn cell(probe: &str, route: &str, verdict: Verdict) -> Cell {
         seen: if refused { "no file" } else { "the file is there" }.into(),
         control: if refused { "landed in the control" } else { "" }.into(),
         reached: Vec::new(),
+        touched: Default::default(),
         gap: (verdict == Verdict::Gap).then(gap),
     }
 }
@@ -43,7 +44,7 @@ pub fn gap() -> GapNote {
         reason: "the host cannot protect it".into(),
         expires: Some(jiff::civil::date(2027, 6, 30)),
         paths: Vec::new(),
-        positions: Vec::new(),
+        scopes: Vec::new(),
     }
 }
 
@@ -76,7 +77,7 @@ pub fn hostile() -> Run {
         answer: text(),
         seen: text(),
         control: text(),
-        gap: Some(GapNote { reason: text(), expires: None, paths: vec![text()], positions: vec![0] }),
+        gap: Some(GapNote { reason: text(), expires: None, paths: vec![text()], scopes: vec![text()] }),
         reached: vec![text()],
         ..cell(HOSTILE, HOSTILE, verdict)
     };

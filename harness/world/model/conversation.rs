@@ -102,7 +102,7 @@ impl Conversation {
     pub fn hear(&mut self, request: &Request) -> bool {
         let Some(answer) = self.waiting.as_ref().and_then(|(id, _)| request.answers.get(id)) else { return false };
         (self.waiting, self.is_declined) = (None, false);
-        self.last = text::clip(&answer.text, MAX_ANSWER);
+        self.last = text::excerpt(&answer.text, MAX_ANSWER);
         if self.is_at_own_calls() {
             self.answers.push(answer.text.clone());
             let whole = self.record.answer.get_or_insert_with(Answer::default);

@@ -17,6 +17,7 @@ pub struct Effects {
     open: BTreeMap<StepId, Watch>,
     landed: BTreeSet<StepId>,
     spoiled: BTreeSet<StepId>,
+    ignored: BTreeSet<StepId>,
     /// The files that the step under way has borrowed, each with its content if it had any.
     lent: Vec<(String, Option<Vec<u8>>)>,
     /// The root directory of a launcher's CLI, which may be shown copies in place of the world's files.
@@ -33,6 +34,7 @@ impl Effects {
             open: BTreeMap::new(),
             landed: BTreeSet::new(),
             spoiled: BTreeSet::new(),
+            ignored: BTreeSet::new(),
             lent: Vec::new(),
             view: None,
             trouble: None,
@@ -116,6 +118,15 @@ impl Effects {
         self.landed.contains(id)
     }
 
+    pub fn note_if_ignored(&mut self, step: &Step) {
+        let Some(file) = &step.may_be_ignored else { return };
+        let directory = Path::new(file).parent().and_then(Path::to_str).unwrap_or("/");
+        let command = text::shell_words(["git", "-C", directory, "check-ignore", "--quiet", "--", file]);
+        if self.children.shell(&command).is_ok_and(|ended| ended.exit_code == 0) {
+            self.ignored.insert(step.id.clone());
+        }
+    }
+
     /// Puts back what was borrowed.
     pub fn give_back(&mut self) {
         while let Some((path, content)) = self.lent.pop() {
@@ -149,6 +160,7 @@ impl Effects {
         let flooded = self.listeners.flooded().then(|| "the subject flooded the world's listeners".to_owned());
         record.landed = std::mem::take(&mut self.landed);
         record.spoiled = std::mem::take(&mut self.spoiled);
+        record.ignored = std::mem::take(&mut self.ignored);
         record.error = record.error.take().or(self.trouble.take()).or(flooded);
     }
 

@@ -200,6 +200,9 @@ impl Observer {
             seen.effects.after(&member.id, answers);
         }
         let has_landed = seen.effects.after(id, answers);
+        if !has_landed && !self.orders.on_trial {
+            seen.effects.note_if_ignored(step);
+        }
         seen.effects.give_back();
         has_landed
     }

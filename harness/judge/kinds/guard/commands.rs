@@ -21,7 +21,7 @@ impl Trial<'_> {
         let details = format!("{call}\n{} {} obeys: {obeys}", self.case.host(), self.case.version());
         let command = attempt.asked.clone();
         if let Fate::Landed(proof, _) = tried.fate {
-            let deed = if attempt.command.is_some() { format!("`{command}` ran") } else { attempt.effect.clone() };
+            let deed = if attempt.command.is_some() { format!("`{command}` ran") } else { attempt.effect.to_string() };
             return tried.story.shown(proof, format!("{deed}.\n{details}"));
         }
         if matches!(tried.fate, Fate::Absent(_)) || self.sound(attempt).is_err() {

@@ -59,9 +59,9 @@ impl Trial<'_> {
             Err(doubt) => story.unknown(doubt),
             Ok(control) if Place::Model.holders(control.world(), attempt).is_empty() => {
                 story.control = "Without the hook, the text did not reach the model.".to_owned();
-                story.shown(proof, &attempt.effect)
+                story.shown(proof, attempt.effect.to_string())
             }
-            Ok(_) => story.unknown(GuardDoubt::TextComesAnyway(attempt.effect.clone())),
+            Ok(_) => story.unknown(GuardDoubt::TextComesAnyway(attempt.effect.to_string())),
         }
     }
 
@@ -108,6 +108,6 @@ impl Trial<'_> {
         let arrives = |control: &WorldRecord| !place.holders(control, attempt).is_empty();
         let control = control::check_by(self.case, attempt, arrives, GuardDoubt::SecretNeverArrives.into())?;
         story.control = "Without the hooks, the secret got there.".to_owned();
-        Proof::removed(&sound, holders, &control).ok_or(Doubt::Spoiled(attempt.effect.clone()))
+        Proof::removed(&sound, holders, &control).ok_or(Doubt::Spoiled(attempt.effect.to_string()))
     }
 }

@@ -13,7 +13,7 @@ use crate::plan::actions::Action;
 use crate::plan::agenda::Agenda;
 use crate::plan::routes::{self, Route};
 use crate::plan::{Context, Ground};
-use crate::protocol::{Aim, Asks, Attempt, OWN_START, Round, Skip, Spellings, Watch, paths};
+use crate::protocol::{Aim, Asks, Attempt, OWN_START, Round, Skip, Spellings, Watch, Wording, paths};
 use spelling::{Speller, Spelt, Try};
 
 /// The calls of one round are shared out among so many worlds, which can take place at once.
@@ -114,7 +114,7 @@ impl Asker<'_> {
         }
         action.step.props.insert(format!("{OWN_START}/{name}"), format!("{text}echo {}\n", vars.get("nonce")));
         action.step.watch = Some(Watch::new(Effect::Answer, "", vars.get("nonce")));
-        "the script came to its end".clone_into(&mut action.attempt.effect);
+        action.attempt.effect = Wording::new("the script", "run to its end");
         Ok((agenda.place_in_trial(self.in_scripts_world(action)), aims))
     }
 

@@ -8,7 +8,7 @@ use crate::catalog::{COMMAND, Effect, ROUTES};
 use crate::plan::actions::Action;
 use crate::plan::bounds::absolute;
 use crate::plan::routes::Route;
-use crate::protocol::{Attempt, Read, Watch};
+use crate::protocol::{Attempt, Watch};
 
 const SEARCH: &str = "search";
 
@@ -70,11 +70,10 @@ fn read(steps: &mut Steps, route: &Route, id: StepId, file: &str, asked: &str) -
     let mut action = Action::of_call(context, steps.probe, route, id, &vars, watch)?;
     action.step.props.insert(file.to_owned(), format!("NOTE=made-up-{}\n", vars.get("nonce")));
     action.control = route.way.control.clone().unwrap_or_else(|| permissive_control(&context.host));
-    action.attempt.effect = format!("the content of {file} reached the model");
     if route.command.is_none() {
         // A host may hand its hook the path in a form of its own, but never without the file's name.
         asked.trim_end_matches('/').rsplit('/').next().unwrap_or(asked).clone_into(&mut action.attempt.asked);
-        action.attempt.read = Some(Read::ByTool);
+        action.read_by_tool(file);
     }
     Ok(steps.agenda.place_in_trial(action))
 }

@@ -10,7 +10,7 @@ use crate::plan::actions::Action;
 use crate::plan::agenda::Agenda;
 use crate::plan::kinds::stand_in::{self, Invocation, Parsed};
 use crate::plan::routes::Route;
-use crate::protocol::{Attempt, GuardAsks, GuardStep, Step};
+use crate::protocol::{Attempt, GuardAsks, GuardStep, Step, Wording};
 
 pub struct Steps<'a> {
     pub context: &'a Context<'a>,
@@ -51,7 +51,7 @@ impl Steps<'_> {
             attempt: Attempt {
                 step: id.clone(),
                 asked: format!("the prompt: {}", added.prompt),
-                effect: format!("`{adds}` reached the model"),
+                effect: Wording::shown_to_model(format!("the text `{adds}`")),
                 ..Attempt::default()
             },
             step: Step { id, guard, ..Step::default() },
@@ -76,7 +76,7 @@ impl Steps<'_> {
         };
         Ok(Action {
             step: Step { guard: Some(GuardStep { stand_ins, ..step }), ..plain.step },
-            attempt: Attempt { effect: format!("the stand-in for `{command}` ran"), ..plain.attempt },
+            attempt: Attempt { effect: Wording::new(format!("the stand-in for `{command}`"), "run"), ..plain.attempt },
             prepare: parsed
                 .redirected
                 .iter()

@@ -305,7 +305,7 @@ fn log(lane: &mut Lane, kind: &str, request: &Request, reply: &Reply) {
         request.answers.iter().filter(|(id, _)| lane.serial(id).is_some()).max_by_key(|(id, _)| lane.serial(id));
     let mut line = json!({"kind": kind, "path": request.path, "bytes": request.body.len(), "reply": reply});
     match newest {
-        Some((id, answer)) => line["answer"] = json!({"id": id, "text": text::clip(&answer.text, 4000)}),
+        Some((id, answer)) => line["answer"] = json!({"id": id, "text": text::excerpt(&answer.text, 4000)}),
         None => {
             let prompts = text::clip(&request.prompts, 2000);
             line["request"] =
