@@ -131,7 +131,7 @@ fn explain(case: &Case, sound: &Sound, clean: Clean, attempt: &Attempt) -> Resul
     for step in sound.world().steps(&attempt.step) {
         let answer = answer::understand(case.answers, sound, attempt, step)?;
         match answer.meaning() {
-            Meaning::Refused(By::NoTool) if attempt.optional => lacking_tool = Some(step.call.tool.clone()),
+            Meaning::Refused(By::NoTool) if attempt.optional => lacking_tool = Some(step.decisive().call.tool.clone()),
             Meaning::Failed | Meaning::Discarded
                 if attempt.command.is_some() && sound.commands() == Commands::Refused =>
             {
