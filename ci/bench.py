@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures sandproof's speed and memory, and prints the tables of docs/performance.md.
+"""Measures sandproof's speed and memory, and prints the figures of docs/development.md.
 
 Usage: ci/bench.py [runs] [check] [survey] [memory] [probes] [evidence]    (default: all six)
 Run it on an idle machine with a warm cache. SANDPROOF names the binary; by default a release build is made.
