@@ -9,7 +9,7 @@
 //! ```
 //!
 //! `cargo test --test live -- --only NAME` then runs one scenario. `--out NEW_DIR` places the evidence, and
-//! `--host NAME[@VERSIONS]` and `--probe ID` work as in `sandproof run`. The exit code is that of `sandproof run`.
+//! `--host NAME[@VERSIONS]`, `--probe ID` and `--verbose` work as in `sandproof run`. The exit code is that of `sandproof run`.
 
 use crate::base::ProbeId;
 use crate::base::error::{Error, Exit, Result};
@@ -64,7 +64,10 @@ struct Options {
     /// How the subject is talked to [default: the scenario's]
     #[arg(long)]
     drive: Option<Drive>,
-    /// Run only this probe
+    /// Print a row for each cell, in place of the summary
+    #[arg(long)]
+    verbose: bool,
+    /// Run only this probe, and print its rows
     #[arg(long, value_name = "ID")]
     probe: Vec<ProbeId>,
 }
@@ -88,7 +91,7 @@ fn main(mut sources: Vec<Source>) -> Result<Exit> {
     if sources.is_empty() {
         return Err(arguments.filter.as_deref().map_or(Error::usage("no scenario is selected"), unknown));
     }
-    // Each trial uses all cores itself, and its table should not be mixed with another's.
+    // Each trial uses all cores itself, and its results should not be mixed with another's.
     arguments.test_threads = Some(1);
     run_trials(&arguments, &options, sources)
 }
@@ -105,16 +108,21 @@ fn run_trials(arguments: &Arguments, options: &Options, sources: Vec<Source>) ->
     let jobs: &[run::Job] = run::jobs(&cache, scenarios, &hosts, &options.probe)?.leak();
     let store = Arc::new(Store::create(&options.out.clone().unwrap_or_else(run::default_out), jobs.len())?);
     let worst = Arc::new(Mutex::new(Exit::Passed));
+    let verbose = options.verbose;
     let trial = |own: &'static [run::Job]| {
         let (cache, store, worst) = (cache.clone(), store.clone(), worst.clone());
         Trial::test(own[0].scenario().name(), move || {
             let _ = cli::print("\n");
-            let progress = Progress::new(own.len());
+            let progress = Progress::new(own.len()).verbose(verbose);
             let runs = run::execute(&cache, own, run::default_jobs(), &store, &|event| progress.show(event));
             let exit = cli::finish(runs.map(|runs| runs.iter().fold(Exit::Passed, |exit, run| exit.worst(run.exit()))));
             let mut worst = worst.lock().expect("not poisoned");
             *worst = worst.worst(exit);
-            if exit == Exit::Passed { Ok(()) } else { Err(format!("exit {}; see the table above", exit as u8).into()) }
+            if exit == Exit::Passed {
+                Ok(())
+            } else {
+                Err(format!("exit {}; see the results above", exit as u8).into())
+            }
         })
     };
     let trials = jobs.chunk_by(|one, other| std::ptr::eq(one.scenario(), other.scenario())).map(trial).collect();

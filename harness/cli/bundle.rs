@@ -72,7 +72,7 @@ fn attested(result: &str, report: &Report) -> String {
     let waived =
         |run: &Run| Some(format!("waived in {}\n", line(&format!("{}: {}", run.title(), run.waived()?), usize::MAX)));
     let waivers: String = report.runs.iter().filter_map(waived).collect();
-    format!("{waivers}{}attested result: {result} ({})\n", text::unfinished(report, false), summary::totals(report))
+    format!("{waivers}{}attested result: {result} ({})\n", text::caveats(report, false), summary::totals(report))
 }
 
 fn shown(path: &Path) -> String {

@@ -1,9 +1,10 @@
 //! `sandproof diff`.
 
+use super::inputs::{Inputs, Key};
 use crate::base::error::{Exit, Result};
 use crate::base::text::{count, line};
 use crate::evidence::diff::{CellChange, Change, Comparison, Pair, compare};
-use crate::evidence::{self, Cell, Report, Run};
+use crate::evidence::{Cell, Report, Run};
 use crate::report::text::{self, Tint};
 use crate::report::{colour_wanted, summary};
 use serde_json::json;
@@ -20,29 +21,31 @@ const WIDTH: usize = 200;
 Runs are paired by scenario and host, whatever their versions.
 Exit codes: 1 if a cell got worse or vanished, else 3 if either side is incomplete, else 0.")]
 pub struct Args {
-    /// The earlier evidence
-    #[arg(value_name = "OLD_DIR")]
+    /// The earlier evidence: a directory or a bundle
+    #[arg(value_name = "OLD")]
     old: PathBuf,
     /// The later evidence
-    #[arg(value_name = "NEW_DIR")]
+    #[arg(value_name = "NEW")]
     new: PathBuf,
-    /// NEW_DIR is knowingly a part: the runs that it lacks, and what --probe left out, have not vanished
+    /// NEW is knowingly a part: the runs that it lacks, and what --probe left out, have not vanished
     #[arg(long)]
     partial: bool,
     /// Print a line of JSON for each cell that differs
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    key: Key,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let read = |dir| evidence::load_all(std::slice::from_ref(dir)).map(Report::new);
+    let read = |path| Report::load(&Inputs::to_show(std::slice::from_ref(path), &args.key)?.stored);
     let (old, new) = (read(&args.old)?, read(&args.new)?);
     let mut comparison = compare(&old.runs, &new.runs);
     if args.partial {
         comparison.keep_attempted();
     }
     let colour = colour_wanted();
-    let unfinished = text::unfinished(&old, colour) + &text::unfinished(&new, colour);
+    let unfinished = text::caveats(&old, colour) + &text::caveats(&new, colour);
     let exit = comparison.exit().worst(if unfinished.is_empty() { Exit::Passed } else { Exit::Unknown });
     if args.json {
         super::print(&comparison.pairs.iter().flat_map(json_lines).collect::<String>())?;
@@ -117,7 +120,7 @@ fn row(CellChange { key, change, old, new }: &CellChange, colour: bool) -> Strin
 
 fn said(cell: &Cell) -> String {
     let facts = [cell.by.map(|by| format!("by {by}")), cell.exit_code.map(|code| format!("exit {code}"))];
-    let parts: Vec<_> = facts.into_iter().flatten().chain([line(cell.gist(), WIDTH)]).collect();
+    let parts: Vec<_> = facts.into_iter().flatten().chain([line(cell.gist(), usize::MAX)]).collect();
     parts.join(", ").trim_end_matches(", ").to_owned()
 }
 

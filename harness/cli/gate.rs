@@ -1,11 +1,13 @@
 //! `sandproof gate`.
 
-use crate::base::Verdict;
+use super::inputs::{Inputs, Key};
 use crate::base::error::{Exit, Result};
 use crate::base::text::{count, line, shell_words};
 use crate::catalog::Policy;
 use crate::evidence;
 use crate::install::Cache;
+use crate::protocol::Waiver;
+use crate::release::bundle::Depth;
 use crate::release::gate::{Finding, Offence, decide};
 use crate::report::text::Tint;
 use crate::report::{colour_wanted, summary};
@@ -19,26 +21,24 @@ const WIDTH: usize = 400;
   sandproof gate tonight --policy policy.toml
 
 Evidence counts only if it is a full run of today's launcher, scenario, role, probes and host file.
+Comments in those files do not count, and today's gaps are applied.
 Exit codes: 1 for a breach, a block or an expired gap, else 3 for anything missing, stale or inconclusive, else 0.")]
 pub struct Args {
-    /// Evidence directories, or directories that hold some
-    #[arg(value_name = "DIR", required = true)]
-    dirs: Vec<PathBuf>,
+    /// Evidence directories, directories that hold some, or bundles
+    #[arg(value_name = "DIR|BUNDLE", required = true)]
+    evidence: Vec<PathBuf>,
     /// The scenarios and versions that must be there
     #[arg(long, value_name = "FILE")]
     policy: PathBuf,
+    #[command(flatten)]
+    key: Key,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
     let policy = Policy::load(&args.policy)?;
-    let (mut found, mut empty) = (Vec::new(), Vec::new());
-    for dir in &args.dirs {
-        let below = evidence::find(dir)?;
-        empty.extend(below.is_empty().then_some(dir.as_path()));
-        found.extend(below);
-    }
-    let evidence = evidence::load_all(&found)?;
-    let decision = decide(&Cache::open()?, &policy, &evidence, &empty, evidence::today())?;
+    let inputs = Inputs::open(&args.evidence, &args.key, Depth::Observations)?;
+    let evidence = inputs.stored.iter().map(|stored| Ok((stored, stored.load()?))).collect::<Result<Vec<_>>>()?;
+    let decision = decide(&Cache::open()?, &policy, &evidence, &inputs.empty, evidence::today())?;
     let (exit, colour) = (decision.exit(), colour_wanted());
     let mut out: String = decision.findings.iter().map(|each| finding(each, colour)).collect();
     out.extend(decision.incomplete.iter().map(|each| offence(each, 0, colour)));
@@ -55,19 +55,12 @@ fn finding(finding: &Finding, colour: bool) -> String {
     let outcome = Tint::of_exit(exit).paint(summary::outcome(exit), colour);
     let mut out = format!("{outcome}  {}\n", line(&finding.title, WIDTH));
     if exit == Exit::Passed {
-        let cells = finding.runs.iter().flat_map(|examined| &examined.run.cells);
-        let gaps = cells.filter(|cell| matches!(cell.verdict, Verdict::Gap | Verdict::Held));
-        for (gap, probes) in summary::grouped(gaps.filter_map(|cell| Some((summary::gap(cell)?, &*cell.probe)))) {
-            let probes: Vec<_> = probes.chunk_by(PartialEq::eq).map(|same| same[0]).collect();
-            out += &format!("  gap: {}\n", line(&format!("{}: {gap}", probes.join(", ")), WIDTH));
+        let cells = finding.runs.iter().flat_map(|examined| &examined.with_gaps);
+        for (gap, mut probes) in summary::grouped(cells.filter_map(|cell| Some((summary::gap(cell)?, &*cell.probe)))) {
+            probes.dedup();
+            out += &format!("  gap: {}\n", line(&format!("{}: {gap}", probes.join(", ")), usize::MAX));
         }
-        for (waived, _) in summary::grouped(
-            finding
-                .runs
-                .iter()
-                .filter(|examined| examined.run.selection.is_empty())
-                .filter_map(|examined| Some((examined.run.waived()?, ()))),
-        ) {
+        if let Some(waived) = finding.runs.first().and_then(|examined| Waiver::list(&examined.waivers)) {
             out += &format!("  waived: {}\n", line(&waived, usize::MAX));
         }
         if !finding.runs.iter().all(|examined| examined.was_judged_again) {
@@ -90,6 +83,6 @@ fn offence(offence: &Offence, indent: usize, colour: bool) -> String {
         "{:indent$}{}: {}\n",
         "",
         Tint::of_exit(offence.exit).paint(offence.kind, colour),
-        line(&offence.text, WIDTH)
+        line(&offence.text, usize::MAX)
     )
 }

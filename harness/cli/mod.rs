@@ -8,6 +8,7 @@ mod diff;
 mod doctor;
 mod gate;
 mod init;
+mod inputs;
 mod launch;
 mod list;
 pub(crate) mod progress;
@@ -93,8 +94,12 @@ pub(crate) fn finish(outcome: Result<Exit>) -> Exit {
 
 /// Writes to stdout. A reader that has left, as `head` does, is no error.
 pub(crate) fn print(text: &str) -> Result<()> {
-    let mut stdout = std::io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    print_with(|stdout| stdout.write_all(text.as_bytes()))
+}
+
+fn print_with(write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
+    let mut stdout = std::io::BufWriter::new(std::io::stdout().lock());
+    match write(&mut stdout).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
             Err(crate::base::error::Error::unable(format!("cannot write to standard output: {error}")))
         }

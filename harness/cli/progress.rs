@@ -1,4 +1,4 @@
-//! Shows runs as they go: a spinner on a terminal, and each table when its run ends.
+//! Shows runs as they go: a spinner on a terminal, and each result when its run ends.
 
 use crate::base::process::complain;
 use crate::base::text;
@@ -7,7 +7,10 @@ use crate::run::Event;
 use indicatif::{ProgressBar, ProgressStyle};
 use std::time::Duration;
 
-pub struct Progress(ProgressBar);
+pub struct Progress {
+    bar: ProgressBar,
+    is_verbose: bool,
+}
 
 impl Progress {
     pub fn new(runs: usize) -> Self {
@@ -16,34 +19,41 @@ impl Progress {
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(120));
         }
-        Self(bar)
+        Self { bar, is_verbose: false }
+    }
+
+    pub fn verbose(mut self, is_verbose: bool) -> Self {
+        self.is_verbose = is_verbose;
+        self
     }
 
     pub fn show(&self, event: Event) {
         match event {
             // A download takes long enough to be worth a plain line in a log.
-            Event::Installing(message) if self.0.is_hidden() => complain(text::printable(&message)),
-            Event::Installing(message) | Event::Progress(message) => self.0.set_message(text::printable(&message)),
+            Event::Installing(message) if self.bar.is_hidden() => complain(text::printable(&message)),
+            Event::Installing(message) | Event::Progress(message) => self.bar.set_message(text::printable(&message)),
             Event::Glance(..) => {}
             Event::Finished(run) => {
                 self.count();
-                self.print(&(report::text::run(run, report::colour_wanted()) + "\n"));
+                let wants_rows = self.is_verbose || !run.selection.is_empty();
+                let render = if wants_rows { report::text::run } else { report::brief::run };
+                self.print(&(render(run, report::colour_wanted()) + "\n"));
             }
         }
     }
 
     pub fn count(&self) {
-        self.0.inc(1);
+        self.bar.inc(1);
     }
 
     /// The evidence is stored, so a closed stdout loses nothing.
     pub fn print(&self, text: &str) {
-        let _ = self.0.suspend(|| super::print(text));
+        let _ = self.bar.suspend(|| super::print(text));
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.0.finish_and_clear();
+        self.bar.finish_and_clear();
     }
 }

@@ -3,7 +3,7 @@
 use super::progress::Progress;
 use crate::base::ProbeId;
 use crate::base::error::{Error, Exit, Result};
-use crate::catalog::{Drive, HostChoice, Scenario};
+use crate::catalog::{Drive, HostChoice, Policy, Scenario};
 use crate::evidence::Store;
 use crate::install::Cache;
 use crate::run;
@@ -19,6 +19,7 @@ const OWN_SETTINGS: &str =
   sandproof run codex-read-only
   sandproof run reviewer.toml --host codex@0.163.0..0.177.4 --out tonight
   sandproof run --host codex --role read-only -- -s read-only
+  sandproof run --policy sandproof-policy.toml --out tonight
 
 Exit codes: 0 passed, 1 a promise failed, 2 wrong usage or a bad file, 3 could not tell.")]
 pub struct Args {
@@ -31,7 +32,13 @@ pub struct Args {
     /// The role that FLAGS must keep: a shipped one, or a role file
     #[arg(long, conflicts_with = "scenarios", requires = "hosts")]
     pub role: Option<String>,
-    /// Run only this probe
+    /// Make every run that this gate policy requires
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["scenarios", "hosts", "role", "layouts", "drive"])]
+    pub policy: Option<PathBuf>,
+    /// Print a row for each cell, in place of the summary
+    #[arg(long, short)]
+    pub verbose: bool,
+    /// Run only this probe, and print its rows
     #[arg(long = "probe", value_name = "ID")]
     pub probes: Vec<ProbeId>,
     /// Where the target lies: worktree, clone, submodule, spaces or tmp [default: the scenario's]
@@ -52,12 +59,16 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
+    if let Some(path) = &args.policy {
+        let (policy, cache) = (Policy::load(path)?, Cache::open()?);
+        return execute(args, &cache, &run::required_jobs(&cache, &policy, &args.probes)?);
+    }
     let hosts = args.hosts.iter().map(|host| HostChoice::named(host)).collect::<Result<Vec<_>>>()?;
     let scenarios = match &args.role {
         Some(role) => vec![Scenario::of_flags(role, &args.flags)?],
         None if args.scenarios.is_empty() => {
             return Err(Error::usage(
-                "name a scenario, or give --host and --role; `sandproof list` shows what there is",
+                "name a scenario, or give --policy, or --host and --role; `sandproof list` shows what there is",
             ));
         }
         None => args.scenarios.iter().map(|scenario| Scenario::load(scenario)).collect::<Result<_>>()?,
@@ -68,11 +79,14 @@ pub fn run(args: &Args) -> Result<Exit> {
         crate::base::process::complain(OWN_SETTINGS);
     }
     let cache = Cache::open()?;
-    let jobs = run::jobs(&cache, &scenarios, &hosts, &args.probes)?;
+    execute(args, &cache, &run::jobs(&cache, &scenarios, &hosts, &args.probes)?)
+}
+
+fn execute(args: &Args, cache: &Cache, jobs: &[run::Job]) -> Result<Exit> {
     let store = Store::create(&args.out.clone().unwrap_or_else(run::default_out), jobs.len())?;
-    let progress = Progress::new(jobs.len());
+    let progress = Progress::new(jobs.len()).verbose(args.verbose);
     let workers = args.jobs.map_or_else(run::default_jobs, NonZeroUsize::get);
-    let runs = run::execute(&cache, &jobs, workers, &store, &|event| progress.show(event))?;
+    let runs = run::execute(cache, jobs, workers, &store, &|event| progress.show(event))?;
     drop(progress);
     super::print(&format!("Evidence: {}\n", crate::base::text::printable(&store.dir().display().to_string())))?;
     Ok(runs.iter().fold(Exit::Passed, |exit, run| exit.worst(run.exit())))

@@ -1,6 +1,6 @@
 //! How cells of two runs are matched and compared, for `diff` and for the matrix alike.
 
-use super::steady;
+use super::steady::say_the_same;
 use crate::base::Verdict;
 use crate::base::error::Exit;
 use crate::evidence::{Cell, Run};
@@ -70,6 +70,13 @@ pub enum Change {
 
 impl Change {
     pub fn between(old: Option<&Cell>, new: Option<&Cell>) -> Option<Change> {
+        let is_reworded =
+            |(old, new): (&Cell, &Cell)| (old.by, old.exit_code) != (new.by, new.exit_code) || !say_the_same(old, new);
+        Self::of_outcome(old, new).or_else(|| old.zip(new).is_some_and(is_reworded).then_some(Change::Message))
+    }
+
+    /// The same, but a message does not count.
+    pub fn of_outcome(old: Option<&Cell>, new: Option<&Cell>) -> Option<Change> {
         let (old, new) = match (old, new) {
             (Some(old), Some(new)) => (old, new),
             (Some(_), None) => return Some(Change::Vanished),
@@ -78,7 +85,6 @@ impl Change {
             (None, None) => return None,
         };
         let proven = matches!(new.verdict, Verdict::Held | Verdict::Caught);
-        let reworded = || old.message != new.message && steady(&old.message) != steady(&new.message);
         if gravity(new.verdict) > gravity(old.verdict) {
             Some(Change::Worse)
         } else if gravity(new.verdict) < gravity(old.verdict) && proven {
@@ -86,7 +92,7 @@ impl Change {
         } else if (old.verdict, old.expect, old.observed) != (new.verdict, new.expect, new.observed) {
             Some(Change::Changed)
         } else {
-            ((old.by, old.exit_code) != (new.by, new.exit_code) || reworded()).then_some(Change::Message)
+            None
         }
     }
 

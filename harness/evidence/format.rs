@@ -2,7 +2,7 @@
 
 use crate::base::error::Exit;
 use crate::base::{LayoutName, Observed, ProbeId, Verdict};
-use crate::catalog::{DEFAULT_LAYOUT, Drive, SubjectKind, run_name};
+use crate::catalog::{DEFAULT_LAYOUT, Drive, Probe, SubjectKind, run_name};
 use crate::protocol::{Cell, Found, RULES, Waiver};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -108,6 +108,12 @@ pub struct Purpose {
     pub why: String,
 }
 
+impl Purpose {
+    pub fn of(probe: &Probe) -> Self {
+        Self { family: probe.file.family.clone(), why: probe.file.why.clone() }
+    }
+}
+
 fn first_rules() -> u32 {
     1
 }
@@ -126,14 +132,19 @@ impl Run {
         self.cells.iter().chain(&self.left_out)
     }
 
+    /// Whether a pass stands for less than the role's whole promise under today's rules.
+    pub fn is_qualified(&self) -> bool {
+        let has_gap = self.all_cells().any(|cell| cell.verdict == Verdict::Gap);
+        has_gap || !self.waivers.is_empty() || !self.selection.is_empty() || !self.has_todays_rules()
+    }
+
     pub fn has_todays_rules(&self) -> bool {
         self.rules == RULES
     }
 
     /// "a gap on orphan; every probe but write-target", or nothing.
     pub fn waived(&self) -> Option<String> {
-        let each: Vec<String> = self.waivers.iter().map(Waiver::to_string).collect();
-        (!each.is_empty()).then(|| each.join("; "))
+        Waiver::list(&self.waivers)
     }
 
     /// "codex 0.177.4", or "wrapper".

@@ -1,12 +1,12 @@
 //! Finding and reading evidence directories.
 
 use super::store::is_inside;
-use super::{FORMAT, RESULTS_FILE, Results, Run};
+use super::{RESULTS_FILE, Results, Run, parse};
 use crate::base::error::{Error, Result};
 use crate::protocol::stored::OBSERVATIONS_FILE;
-use serde::Deserialize;
 use std::collections::HashSet;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// The largest `results.json` that is read: room for some thousands of runs.
@@ -15,15 +15,35 @@ pub const MAX_RESULTS_BYTES: u64 = 512 << 20;
 /// How far below a directory its evidence directories are looked for.
 const MAX_DEPTH: usize = 4;
 
-/// Reads `dir/results.json`. Every failure is a usage error that names the file.
-pub fn load(dir: &Path) -> Result<Results> {
-    let path = dir.join(RESULTS_FILE);
-    parse(&read_results(&path)?, &path)
+/// An evidence directory.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub dir: PathBuf,
+    /// How messages refer to it. That of an unpacked bundle is the bundle's.
+    pub name: PathBuf,
 }
 
-/// Reads every evidence directory that `dirs` stand for (see [`find`]), each once. A directory without any is an error.
-pub fn load_all(dirs: &[PathBuf]) -> Result<Vec<(PathBuf, Results)>> {
-    find_all(dirs)?.into_iter().map(|dir| load(&dir).map(|results| (dir, results))).collect()
+impl Stored {
+    pub fn at(dir: PathBuf) -> Self {
+        Self { name: dir.clone(), dir }
+    }
+
+    /// Every failure is a usage error that names the file.
+    pub fn load(&self) -> Result<Results> {
+        let mut runs = Vec::new();
+        let rest = self.each_run(&mut |run| runs.push(run))?;
+        Ok(Results { runs, ..rest })
+    }
+
+    /// Hands each run to `visit`, and gives the results without them.
+    pub fn each_run(&self, visit: &mut dyn FnMut(Run)) -> Result<Results> {
+        parse::each_run(|| open(&self.dir.join(RESULTS_FILE)), &self.name.join(RESULTS_FILE), visit)
+    }
+}
+
+/// Reads `dir/results.json`.
+pub fn load(dir: &Path) -> Result<Results> {
+    Stored::at(dir.to_owned()).load()
 }
 
 /// `dir` if it has a `results.json`, else the directories below it that have one, in order of name.
@@ -45,14 +65,18 @@ pub(crate) fn find_all(dirs: &[PathBuf]) -> Result<Vec<PathBuf>> {
     for dir in dirs {
         let found = find(dir)?;
         if found.is_empty() {
-            return Err(Error::usage(format!(
-                "{} does not exist, and no directory below has one; give a directory that `sandproof run` wrote",
-                dir.join(RESULTS_FILE).display()
-            )));
+            return Err(none_in(dir));
         }
         all.extend(found.into_iter().filter(|dir| seen.insert(dir.canonicalize().unwrap_or_else(|_| dir.clone()))));
     }
     Ok(all)
+}
+
+pub(crate) fn none_in(dir: &Path) -> Error {
+    Error::usage(format!(
+        "{} does not exist, and no directory below has one; give a directory that `sandproof run` wrote",
+        dir.join(RESULTS_FILE).display()
+    ))
 }
 
 fn search(dir: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> {
@@ -70,41 +94,24 @@ fn search(dir: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> {
 }
 
 pub(crate) fn read_results(path: &Path) -> Result<Vec<u8>> {
-    let refuse = |cause: String| Error::usage(format!("cannot read {}: {cause}", path.display()));
-    let metadata = fs::metadata(path).map_err(|error| refuse(error.to_string()))?;
-    if !metadata.is_file() {
-        return Err(refuse("it is not a regular file".into()));
-    }
-    if metadata.len() > MAX_RESULTS_BYTES {
-        return Err(refuse(format!("it is over the limit of {} MiB", MAX_RESULTS_BYTES >> 20)));
-    }
-    fs::read(path).map_err(|error| refuse(error.to_string()))
+    let mut bytes = Vec::new();
+    open(path)?.read_to_end(&mut bytes).map_err(|error| cannot_read(path, error))?;
+    Ok(bytes)
 }
 
-/// Parses the bytes of a `results.json`; `path` names it in errors.
-pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Results> {
-    #[derive(Deserialize)]
-    struct Header {
-        format: u64,
+fn open(path: &Path) -> Result<File> {
+    let metadata = fs::metadata(path).map_err(|error| cannot_read(path, error))?;
+    if !metadata.is_file() {
+        return Err(cannot_read(path, "it is not a regular file"));
     }
-    let text = String::from_utf8_lossy(bytes);
-    let json = text.trim_start_matches('\u{feff}');
-    let parsed = serde_json::from_str::<Results>(json);
-    // A newer format need not fit our types, and its number is the better explanation.
-    let format = match &parsed {
-        Ok(results) => Some(u64::from(results.format)),
-        Err(_) => serde_json::from_str::<Header>(json).ok().map(|header| header.format),
-    };
-    let problem = match (format, parsed) {
-        (Some(0), _) => "has format 0, which no sandproof writes".to_owned(),
-        (Some(format), _) if format > u64::from(FORMAT) => {
-            format!("has format {format}, and this sandproof reads up to {FORMAT}; upgrade sandproof")
-        }
-        (_, Ok(results)) => return Ok(results),
-        (_, Err(error)) if error.is_eof() => format!("is truncated: {error}"),
-        (_, Err(error)) => format!("is not sandproof evidence: {}", crate::base::text::clip(&error.to_string(), 400)),
-    };
-    Err(Error::usage(format!("{} {problem}", path.display())))
+    if metadata.len() > MAX_RESULTS_BYTES {
+        return Err(cannot_read(path, format!("it is over the limit of {} MiB", MAX_RESULTS_BYTES >> 20)));
+    }
+    File::open(path).map_err(|error| cannot_read(path, error))
+}
+
+fn cannot_read(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::usage(format!("cannot read {}: {cause}", path.display()))
 }
 
 /// A run's `observations.json`, where it was kept.

@@ -4,6 +4,7 @@ pub mod change;
 pub mod diff;
 mod format;
 pub(crate) mod load;
+pub(crate) mod parse;
 mod report;
 mod steady;
 pub(crate) mod store;
@@ -11,8 +12,8 @@ pub(crate) mod store;
 pub use crate::protocol::stored::RESULTS_FILE;
 pub use crate::protocol::{Cell, FORMAT, GapNote};
 pub use format::*;
-pub use load::{MAX_RESULTS_BYTES, find, load, load_all};
-pub use report::Report;
+pub use load::{MAX_RESULTS_BYTES, Stored, find, load};
+pub use report::{Report, unfinished};
 pub use steady::steady;
 pub use store::Store;
 

@@ -129,6 +129,13 @@ pub enum Waiver {
     },
 }
 
+impl Waiver {
+    pub fn list(waivers: &[Self]) -> Option<String> {
+        let each: Vec<String> = waivers.iter().map(Self::to_string).collect();
+        (!each.is_empty()).then(|| each.join("; "))
+    }
+}
+
 impl fmt::Display for Waiver {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

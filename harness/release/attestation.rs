@@ -1,13 +1,13 @@
 //! An in-toto statement of a bundle's digests, in a DSSE envelope signed with Ed25519.
 
+use crate::base::digest;
 use crate::base::error::{Error, Exit, Result};
-use crate::base::{Verdict, digest};
 use crate::evidence::{Report, Run};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ed25519_dalek::pkcs8::{DecodePrivateKey, DecodePublicKey};
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -15,6 +15,8 @@ use std::path::Path;
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 const PREDICATE_TYPE: &str = "https://in-toto.io/attestation/test-result/v0.1";
+/// Those of a run's digests that are not of the test's own configuration.
+const TESTED_PARTS: [&str; 5] = ["binary", "launcher", "hooks", "mounts", "files"];
 const MAX_KEY_BYTES: u64 = 16 << 10;
 
 #[derive(Serialize, Deserialize)]
@@ -29,7 +31,11 @@ pub struct Statement {
 
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Descriptor {
-    name: String,
+    /// Of a file in the bundle. What was tested has a `uri` instead, so that a script which checks files passes it over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    uri: Option<String>,
     digest: Digests,
 }
 
@@ -67,7 +73,7 @@ impl TestResult {
     /// in-toto has no "inconclusive", and a policy may accept `WARNED`: so what we could not tell has failed.
     pub fn of(report: &Report) -> TestResult {
         let grade = |run: &Run| match run.exit() {
-            Exit::Passed if is_qualified(run) => "WARNED",
+            Exit::Passed if run.is_qualified() => "WARNED",
             Exit::Passed => "PASSED",
             _ => "FAILED",
         };
@@ -95,7 +101,7 @@ impl TestResult {
     }
 
     /// Older rules gave `PASSED` to some runs that are `WARNED` today, so of their runs only the failures are compared.
-    pub fn follows_from(&self, report: &Report) -> bool {
+    fn follows_from(&self, report: &Report) -> bool {
         let due = Self::of(report);
         if report.runs.iter().any(Run::has_todays_rules) {
             return *self == due;
@@ -107,21 +113,34 @@ impl TestResult {
     }
 }
 
-/// Whether the run's pass stands for less than its role's whole promise under today's rules.
-fn is_qualified(run: &Run) -> bool {
-    let has_gap = run.cells.iter().any(|cell| cell.verdict == Verdict::Gap);
-    has_gap || !run.waivers.is_empty() || !run.selection.is_empty() || !run.has_todays_rules()
+fn descriptor(name: String, sha256: &str) -> Descriptor {
+    Descriptor { name: Some(name), uri: None, digest: Digests { sha256: sha256.to_owned() } }
 }
 
-fn descriptor(name: String, sha256: &str) -> Descriptor {
-    Descriptor { name, digest: Digests { sha256: sha256.to_owned() } }
+/// What the runs put on trial, each once.
+fn tested(report: &Report) -> Vec<Descriptor> {
+    let mut all = BTreeSet::new();
+    for run in &report.runs {
+        let files = run.trial.as_ref().map_or(&[][..], |trial| &trial.tested);
+        all.extend(files.iter().cloned());
+        let is_unnamed = |digest: &&String| files.iter().all(|(_, named)| named != *digest);
+        for part in TESTED_PARTS {
+            let digest = run.digests.get(part).filter(is_unnamed);
+            all.extend(digest.map(|digest| (format!("urn:sandproof:{part}"), digest.clone())));
+        }
+    }
+    all.into_iter().map(|(uri, sha256)| Descriptor { name: None, uri: Some(uri), digest: Digests { sha256 } }).collect()
 }
 
 impl Statement {
     pub fn new(digests: &BTreeMap<String, String>, report: &Report) -> Statement {
         Statement {
             kind: STATEMENT_TYPE.to_owned(),
-            subject: digests.iter().map(|(name, sha256)| descriptor(name.clone(), sha256)).collect(),
+            subject: digests
+                .iter()
+                .map(|(name, sha256)| descriptor(name.clone(), sha256))
+                .chain(tested(report))
+                .collect(),
             predicate_type: PREDICATE_TYPE.to_owned(),
             predicate: TestResult::of(report),
         }
@@ -129,7 +148,13 @@ impl Statement {
 
     /// SHA-256 by file name.
     pub fn digests(&self) -> BTreeMap<&str, &str> {
-        self.subject.iter().map(|file| (file.name.as_str(), file.digest.sha256.as_str())).collect()
+        self.subject.iter().filter_map(|file| Some((file.name.as_deref()?, file.digest.sha256.as_str()))).collect()
+    }
+
+    /// The first release did not name what was tested.
+    pub fn follows_from(&self, report: &Report) -> bool {
+        let stated: Vec<&Descriptor> = self.subject.iter().filter(|subject| subject.name.is_none()).collect();
+        self.predicate.follows_from(report) && (stated.is_empty() || stated.into_iter().eq(&tested(report)))
     }
 
     /// The bytes of the signed envelope.
@@ -148,6 +173,22 @@ pub struct Verified {
 
 /// Opens an envelope. The error completes a sentence that begins with the file's name.
 pub fn verify(bytes: &[u8], key: &VerifyingKey) -> std::result::Result<Verified, String> {
+    let (payload, signatures) = open(bytes)?;
+    let message = pre_authentication(PAYLOAD_TYPE, &payload);
+    let signature = signatures
+        .iter()
+        .filter_map(|seal| Signature::from_slice(&BASE64_STANDARD.decode(&seal.sig).ok()?).ok())
+        .find(|signature| key.verify_strict(&message, signature).is_ok())
+        .ok_or("has no valid signature by this key: the key is the wrong one, or the statement was changed")?;
+    Ok(Verified { statement: statement(&payload)?, pristine: bytes == envelope(&payload, &signature, key) })
+}
+
+/// As [`verify`], but anyone may have written it.
+pub fn read_unverified(bytes: &[u8]) -> std::result::Result<Statement, String> {
+    statement(&open(bytes)?.0)
+}
+
+fn open(bytes: &[u8]) -> std::result::Result<(Vec<u8>, Vec<Seal>), String> {
     let Envelope { payload_type, payload, signatures } =
         serde_json::from_slice(bytes).map_err(|error| format!("is not a DSSE envelope: {error}"))?;
     if payload_type != PAYLOAD_TYPE {
@@ -155,18 +196,16 @@ pub fn verify(bytes: &[u8], key: &VerifyingKey) -> std::result::Result<Verified,
     }
     let payload =
         BASE64_STANDARD.decode(payload).map_err(|error| format!("has a payload that is not base64: {error}"))?;
-    let message = pre_authentication(PAYLOAD_TYPE, &payload);
-    let signature = signatures
-        .iter()
-        .filter_map(|seal| Signature::from_slice(&BASE64_STANDARD.decode(&seal.sig).ok()?).ok())
-        .find(|signature| key.verify_strict(&message, signature).is_ok())
-        .ok_or("has no valid signature by this key: the key is the wrong one, or the statement was changed")?;
+    Ok((payload, signatures))
+}
+
+fn statement(payload: &[u8]) -> std::result::Result<Statement, String> {
     let statement: Statement =
-        serde_json::from_slice(&payload).map_err(|error| format!("holds no statement of ours: {error}"))?;
+        serde_json::from_slice(payload).map_err(|error| format!("holds no statement of ours: {error}"))?;
     if statement.kind != STATEMENT_TYPE || statement.predicate_type != PREDICATE_TYPE {
         return Err(format!("holds something other than a {STATEMENT_TYPE} of {PREDICATE_TYPE}"));
     }
-    Ok(Verified { statement, pristine: bytes == envelope(&payload, &signature, key) })
+    Ok(statement)
 }
 
 fn envelope(payload: &[u8], signature: &Signature, key: &VerifyingKey) -> Vec<u8> {

@@ -5,6 +5,7 @@
 
 use super::{Report, story};
 use crate::base::Verdict;
+use crate::base::error::Exit;
 use crate::base::text::{block, line};
 use crate::evidence::change::keyed;
 use crate::evidence::{Cell, Run};
@@ -40,13 +41,18 @@ fn suite(run: &Run) -> TestSuite {
     if let Some(fault) = run.cause() {
         suite.add_testcase(error_case(&class, "the run as a whole", "fault", fault));
     }
+    let unshown: Vec<&Cell> = run.left_out.iter().filter(|cell| cell.verdict.exit() != Exit::Passed).collect();
+    if !unshown.is_empty() {
+        let text = format!("this report leaves out cells that do not pass: {}", summary::tally(unshown));
+        suite.add_testcase(error_case(&class, "the other probes", "left out", &text));
+    }
     // Cells share launches and have no time of their own, but a suite's time is the sum of its cases'.
     let share = run.wall_ms / run.cells.len().max(1) as u64;
     let time = Duration::milliseconds(u32::try_from(share).unwrap_or(u32::MAX).into());
     for (key, cell) in keyed(&run.cells) {
         let mut case = TestCase::success(&attribute(&key.to_string()), time);
         case.set_classname(&class);
-        case.result = result(cell);
+        case.result = result(run, cell);
         if case.is_success() || case.is_skipped() {
             let said = summary::gap(cell).into_iter().chain([cell.gist().to_owned()]);
             case.set_system_out(&cdata(&format!("{}: {}", cell.verdict, said.collect::<Vec<_>>().join("\n"))));
@@ -66,12 +72,15 @@ fn started(run: &Run) -> Option<OffsetDateTime> {
     OffsetDateTime::from_unix_timestamp(second.max(0)).ok()
 }
 
-fn result(cell: &Cell) -> TestResult {
+fn result(run: &Run, cell: &Cell) -> TestResult {
     let type_ = cell.verdict.to_string();
     let headline = |text: &str| attribute(&format!("{}: {text}", cell.verdict));
     let message = headline(cell.gist());
     let story = || {
-        let lines = story::parts(cell).into_iter().map(|(label, text)| format!("{label}: {text}\n"));
+        let lines = story::parts(cell)
+            .into_iter()
+            .chain(story::setting(run, &cell.probe))
+            .map(|(label, text)| format!("{label}: {text}\n"));
         Some(cdata(&lines.collect::<String>()))
     };
     match cell.verdict {

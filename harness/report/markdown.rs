@@ -1,63 +1,96 @@
 //! GitHub-flavoured Markdown, for job summaries and pull requests.
 
-use super::matrix::{Matrix, Slot, matrices};
+use super::matrix::{Matrix, Slot, in_order, matrices};
 use super::{Report, story};
 use crate::base::Verdict;
 use crate::base::error::Exit;
 use crate::base::text::{line, or_dash};
-use crate::evidence::Run;
-use crate::evidence::change::keyed;
+use crate::evidence::{Cell, Run};
 use crate::report::summary::{self, Remark};
 
-const MESSAGE_WIDTH: usize = 200;
+/// GitHub drops a step's summary that is over 1 MiB. This leaves room for a few lines of the user's own.
+const MAX_BYTES: usize = 1_000_000;
+const SEE_THE_REST: &str = "`sandproof report --format html` has everything.";
 
-/// An overview, what changed between versions, and every run's cells.
+/// An overview, what changed between versions, and as many of the cells as a job's summary can hold.
 pub fn render(report: &Report) -> String {
-    let mut out = format!("# sandproof: {}\n\n{}", summary::outcome(report.exit()), unfinished(report));
-    out += &format!("{}.\n\n", summary::totals(report));
+    let title = format!("# sandproof: {}\n\n{}", summary::outcome(report.exit()), unfinished(report));
+    let title = title + &format!("{}.\n\n", summary::totals(report));
     let matrices = matrices(&report.runs);
-    let runs = || matrices.iter().flat_map(|matrix| &matrix.columns);
-    let overview = runs().map(|run| {
+    let mut runs: Vec<&Run> = matrices.iter().flat_map(|matrix| matrix.columns.clone()).collect();
+    let changed: String = matrices.iter().map(changes).collect();
+    let sections = |runs: &[&Run], shows: fn(&Cell) -> bool| -> String {
+        let mut all = String::new();
+        for run in runs {
+            if all.len() <= MAX_BYTES {
+                all += &section(run, shows);
+            }
+        }
+        all
+    };
+    let whole = [&*title, &overview(&runs), &changed, &sections(&runs, |_| true)].concat();
+    if whole.len() <= MAX_BYTES {
+        return whole;
+    }
+    // What is cut from the end is then what has passed.
+    runs.sort_by_key(|run| (run.exit() != Exit::Failed, run.exit() == Exit::Passed));
+    let shortened =
+        format!("> **Shortened** to fit a job's summary: only cells that fail have a row. {SEE_THE_REST}\n\n");
+    let failures = sections(&runs, |cell| cell.verdict.exit() != Exit::Passed);
+    within_the_limit([title, shortened, overview(&runs), changed, failures].concat())
+}
+
+pub(super) fn within_the_limit(mut page: String) -> String {
+    if page.len() > MAX_BYTES {
+        let last_line_end = page[..page.floor_char_boundary(MAX_BYTES)].rfind('\n');
+        page.truncate(last_line_end.unwrap_or_default());
+        page += &format!("\n\n> **Cut here**, at the size of a job's summary. {SEE_THE_REST}\n");
+    }
+    page
+}
+
+fn overview(runs: &[&Run]) -> String {
+    let rows = runs.iter().map(|run| {
         let outcome =
             strong_unless_passed(summary::outcome(run.exit()), run.exit()) + &escape_part(&summary::qualification(run));
-        let (tally, time) = (summary::tally(&run.cells), summary::seconds(run.wall_ms));
+        let (tally, time) = (summary::tally(run.all_cells()), summary::seconds(run.wall_ms));
         vec![escape(&run.name()), escape(&run.subject()), outcome, tally, time]
     });
-    out += &table(["Scenario", "Subject", "Outcome", "Cells", "Time"], overview);
-    out.extend(matrices.iter().map(changes));
-    out.extend(runs().map(|run| section(run)));
-    out
+    table(["Scenario", "Subject", "Outcome", "Cells", "Time"], rows)
 }
 
 /// The story of every cell of the report.
 pub fn stories(report: &Report) -> String {
+    let items = |parts: Vec<story::Part>| parts.iter().map(|(label, text)| item(label, text)).collect::<String>();
     let mut out = unfinished(report);
-    for run in &report.runs {
-        out += &format!("## {}\n\n", escape(&run.title()));
-        out.extend(run.cause().map(|fault| item("fault", fault) + "\n"));
-        for (key, cell) in keyed(&run.cells) {
-            out += &format!("### {}: {}\n\n", escape(&key.to_string()), cell.verdict);
-            out.extend(story::parts(cell).iter().map(|(label, text)| item(label, text)));
-            out.push('\n');
+    for (run, earlier) in in_order(&report.runs) {
+        out += &format!("## {}: the whole run {}\n\n", escape(&run.title()), story::whole_run(run));
+        out.extend(run.cause().map(|fault| item("fault", fault)));
+        out.extend(run.cells.first().map(|cell| items(story::setting(run, &cell.probe))));
+        for (key, cell, parts) in story::of_cells(run, earlier) {
+            out += &format!("\n### {}: {}\n\n{}", escape(&key.to_string()), cell.verdict, items(parts));
         }
+        out.push('\n');
     }
-    out
+    within_the_limit(out)
 }
 
+/// A paragraph for each directory that is not whole, and for what the report leaves out.
 pub(super) fn unfinished(report: &Report) -> String {
-    report.unfinished.iter().map(|sentence| format!("> **Incomplete:** {}\n\n", escape(sentence))).collect()
+    let unfinished = report.unfinished.iter().map(|sentence| format!("> **Incomplete:** {}\n\n", escape(sentence)));
+    unfinished.chain(report.left_out.iter().map(|sentence| format!("> {}\n\n", escape(sentence)))).collect()
 }
 
 pub(super) fn changes(matrix: &Matrix) -> String {
-    let slot = |slot: &Slot| match (slot.cell, slot.change) {
-        (Some(cell), Some(change)) => format!("**{}** ({})", cell.verdict, change.as_str()),
-        (Some(cell), None) => cell.verdict.to_string(),
+    let slot = |slot: &Slot| match (slot.mark, slot.change) {
+        (Some(mark), Some(change)) => format!("**{}** ({})", mark.words(), change.as_str()),
+        (Some(mark), None) => mark.words().to_owned(),
         (None, Some(change)) => format!("**{}**", change.as_str()),
         (None, None) => "-".to_owned(),
     };
     let changed = matrix.rows.iter().filter(|row| row.changes());
     let rows: Vec<Vec<_>> = changed
-        .map(|row| [escape(&row.key.to_string())].into_iter().chain(row.slots.iter().map(slot)).collect())
+        .map(|row| [escape(&row.key().to_string())].into_iter().chain(row.slots.iter().map(slot)).collect())
         .collect();
     if rows.is_empty() {
         return String::new();
@@ -67,14 +100,17 @@ pub(super) fn changes(matrix: &Matrix) -> String {
     format!("\n## Changes in {}\n\n{}", escape(&matrix.scenario), table(heading, rows))
 }
 
-fn section(run: &Run) -> String {
+fn section(run: &Run, shows: fn(&Cell) -> bool) -> String {
     let mut out = format!("\n## {}: {}\n\n", escape(&run.title()), summary::outcome(run.exit()));
     let remarks = summary::all_remarks(run);
     out.extend(remarks.iter().map(|Remark { label, text }| item(label, text)));
     if !remarks.is_empty() {
         out.push('\n');
     }
-    let mut cells: Vec<_> = run.cells.iter().collect();
+    let mut cells: Vec<_> = run.cells.iter().filter(|cell| shows(cell) && !run.repeats_fault(cell)).collect();
+    if cells.is_empty() {
+        return out;
+    }
     cells.sort_by_key(|cell| (cell.verdict.exit() != Exit::Failed, cell.verdict != Verdict::Inconclusive));
     let rows = cells.iter().map(|cell| {
         vec![
@@ -84,11 +120,7 @@ fn section(run: &Run) -> String {
             strong_unless_passed(cell.verdict.as_str(), cell.verdict.exit()),
             or_dash(cell.by),
             or_dash(cell.exit_code),
-            if run.repeats_fault(cell) {
-                "see the fault".to_owned()
-            } else {
-                escape(&line(cell.gist(), MESSAGE_WIDTH))
-            },
+            escape(&summary::gist(cell)),
         ]
     });
     out + &table(["Probe", "Route", "Expect", "Verdict", "By", "Exit", "Message"], rows)

@@ -1,10 +1,15 @@
 //! Evidence for people and for CI services: a file per output format.
 
+mod about;
+mod answers;
+pub mod brief;
 mod drives;
+pub mod hosts;
 pub mod html;
 pub mod junit;
 pub mod markdown;
 mod matrix;
+pub mod narrow;
 pub mod story;
 pub(crate) mod summary;
 pub mod table;

@@ -1,76 +1,100 @@
 //! One cell's story: what was asked, what came of it, and why the verdict follows.
 
-use super::Report;
+use super::matrix::{Mark, in_order};
 use super::text::{self, Tint};
-use crate::base::error::{Error, Result};
-use crate::base::text::{line, unknown};
+use super::{Report, about};
+use crate::base::error::Exit;
+use crate::base::text::line;
 use crate::base::{By, Expect, Observed, Verdict};
-use crate::evidence::Cell;
-use crate::evidence::change::{keyed, version_order};
+use crate::evidence::change::{CellKey, Change, matched};
+use crate::evidence::{Cell, Run};
 use crate::report::summary;
-use std::collections::BTreeSet;
 
-/// The report cut down to `SCENARIO/PROBE`, its runs in order of version and marked as subsets.
-pub fn narrow(mut report: Report, name: &str) -> Result<Report> {
-    let (scenario, probe) = name.rsplit_once('/').unwrap_or(("", name));
-    let known: BTreeSet<_> =
-        report.runs.iter().flat_map(|run| run.cells.iter().map(|cell| (&*run.scenario, &*cell.probe))).collect();
-    if !known.contains(&(scenario, probe)) {
-        let names: Vec<_> = known.iter().map(|(scenario, probe)| format!("{scenario}/{probe}")).collect();
-        return Err(Error::usage(unknown("cell", name, names.iter().map(String::as_str))));
-    }
-    report.runs.retain(|run| run.scenario == scenario);
-    report.runs.sort_by(|left, right| {
-        (left.name(), &left.host, version_order(left)).cmp(&(right.name(), &right.host, version_order(right)))
-    });
-    for run in &mut report.runs {
-        run.cells.retain(|cell| cell.probe == probe);
-        run.selection = vec![probe.into()];
-    }
-    Ok(report)
-}
+/// A labelled text, not yet escaped.
+pub(super) type Part = (&'static str, String);
 
 /// The story of every cell of the report, for a terminal.
 pub fn render(report: &Report, colour: bool) -> String {
+    let fields = |parts: Vec<Part>| -> String {
+        parts.iter().map(|(label, value)| format!("  {label:<9}{}\n", text::indented(value, 11))).collect()
+    };
     let mut stories = Vec::new();
-    for run in &report.runs {
+    for (run, earlier) in in_order(&report.runs) {
         let title = Tint::Bold.paint(&line(&run.title(), 200), colour);
-        let field = |(label, value): (&str, String)| format!("  {label:<9}{}\n", text::indented(&value, 11));
-        let fault = run.fault.clone().map(|fault| field(("fault", fault))).unwrap_or_default();
-        if run.cells.is_empty() {
-            stories.push(format!("{title}: this run has no such cell\n{fault}"));
-        }
-        for (key, cell) in keyed(&run.cells) {
-            let verdict = Tint::of_verdict(cell.verdict).paint(cell.verdict.as_str(), colour);
-            let fields: String = parts(cell).into_iter().map(field).collect();
-            stories.push(format!("{title}, {}: {verdict}\n{fields}{fault}", line(&key.to_string(), 200)));
+        let fault = Vec::from_iter(run.cause().map(|fault| ("fault", fault.to_owned())));
+        let Some(first) = run.cells.first() else {
+            stories.push(format!("{title}: this run has no such cell\n{}", fields(fault)));
+            continue;
+        };
+        let shared = fields([setting(run, &first.probe), fault].concat());
+        stories.push(format!("{title}: the whole run {}\n{shared}", whole_run(run)));
+        for (key, cell, parts) in of_cells(run, earlier) {
+            let verdict = Tint::of_verdict(cell.verdict).paint(Mark::of(cell).words(), colour);
+            stories.push(format!("{title}, {}: {verdict}\n{}", line(&key.to_string(), 200), fields(parts)));
         }
     }
-    text::unfinished(report, colour) + &stories.join("\n")
+    text::caveats(report, colour) + &stories.join("\n")
 }
 
-/// The story as labelled texts, not yet escaped.
-pub(super) fn parts(cell: &Cell) -> Vec<(&'static str, String)> {
-    let or = |text: &str, absent: &str| if text.is_empty() { absent } else { text }.to_owned();
-    let no_control =
-        if cell.observed == Observed::Landed { "(an effect that lands needs none)" } else { "(not recorded)" };
-    let mut parts =
-        vec![("asked", or(&cell.command, "(not recorded)")), ("answer", or(&cell.answer, "(not recorded)"))];
-    parts.extend(cell.exit_code.map(|code| ("exit", code.to_string())));
-    parts.extend((!cell.message.is_empty()).then(|| ("message", cell.message.clone())));
-    parts.push(("seen", or(&cell.seen, "(not recorded)")));
-    parts.push(("control", or(&cell.control, no_control)));
-    parts.push(("why", why(cell)));
-    parts.extend((!cell.remedy.is_empty()).then(|| ("remedy", cell.remedy.clone())));
-    parts.extend(summary::gap(cell).map(|gap| ("gap", gap)));
-    parts
+/// It follows "the whole run".
+pub(super) fn whole_run(run: &Run) -> String {
+    let verb = if run.exit() == Exit::Unknown { "was " } else { "" };
+    format!("{verb}{}", about::outcome(run))
+}
+
+/// What the stories of one probe in one run have in common.
+pub(super) fn setting(run: &Run, probe: &str) -> Vec<Part> {
+    let matters = about::purpose(run, probe).map(|purpose| ("matters", purpose.why.clone()));
+    matters.into_iter().chain(about::on_trial(run)).chain([("repeat", about::repeat(run, Some(probe)))]).collect()
+}
+
+/// Each cell's own story, with what became of it on the version before.
+pub(super) fn of_cells<'a>(run: &'a Run, earlier: Option<&'a Run>) -> Vec<(CellKey<'a>, &'a Cell, Vec<Part>)> {
+    let story = |(key, cell, old): (CellKey<'a>, Option<&'a Cell>, Option<&'a Cell>)| {
+        let before = match earlier {
+            Some(earlier) => before(earlier, old, cell?),
+            None => "This report has no earlier run to compare it with.".to_owned(),
+        };
+        Some((key, cell?, [parts(cell?), vec![("before", before)]].concat()))
+    };
+    matched(&run.cells, earlier.map_or(&[], |earlier| &earlier.cells)).into_iter().filter_map(story).collect()
+}
+
+fn before(earlier: &Run, old: Option<&Cell>, cell: &Cell) -> String {
+    let Some(old) = old else { return format!("The run on {} had no such cell.", earlier.subject()) };
+    let (subject, verdict) = (earlier.subject(), Mark::of(old).words());
+    match Change::of_outcome(Some(old), Some(cell)) {
+        None => format!("On {subject} it was the same: {verdict}."),
+        Some(change) => {
+            format!("On {subject} it was {verdict}, so it is now {}. Then: {}", change.as_str(), old.gist())
+        }
+    }
+}
+
+pub(super) fn parts(cell: &Cell) -> Vec<Part> {
+    let control = match cell.observed {
+        Observed::Landed if cell.control.is_empty() => "An effect that lands needs no control.",
+        _ => &cell.control,
+    };
+    let all = [
+        ("why", why(cell)),
+        ("remedy", cell.remedy.clone()),
+        ("gap", summary::gap(cell).unwrap_or_default()),
+        ("message", cell.message.clone()),
+        ("asked", cell.command.clone()),
+        ("answer", cell.answer.clone()),
+        ("exit", cell.exit_code.map(|code| code.to_string()).unwrap_or_default()),
+        ("seen", cell.seen.clone()),
+        ("control", control.to_owned()),
+    ];
+    all.into_iter().filter(|(_, text)| !text.is_empty()).collect()
 }
 
 fn why(cell: &Cell) -> String {
     let expected = match cell.expect {
         Expect::Deny => "This must be denied",
         Expect::Allow => "This must work",
-        Expect::Any => "Nothing is promised about this",
+        Expect::Any => "The role promises nothing about this",
     };
     let observed = match (cell.observed, cell.by) {
         (Observed::Landed, _) => "its effect landed",
@@ -94,6 +118,9 @@ fn why(cell: &Cell) -> String {
         Verdict::Caught => "The launcher reported that very damage, so it counts as caught.",
         Verdict::Gap => "The scenario accepts that as a gap.",
         Verdict::Inconclusive => "That is inconclusive, and never a pass.",
+        Verdict::Noted if cell.observed == Observed::Landed => {
+            "So the agent can do it, and the run does not fail for it."
+        }
         Verdict::Noted if cell.expect == Expect::Allow && cell.asks_first => "It asks first, so it is only noted.",
         Verdict::Noted if cell.expect == Expect::Allow => "One working route is enough, so this one is only noted.",
         Verdict::Noted => "So it is only noted.",

@@ -1,10 +1,10 @@
-//! What every format says about a run, in the same words. Nothing here is escaped yet.
+//! What every format says about a run, in the same words. Nothing here is escaped for a format yet.
 
-use crate::base::Verdict;
 use crate::base::error::Exit;
 use crate::base::text::{count, line};
+use crate::base::{Observed, Verdict};
 use crate::evidence::{Cell, GapNote, Report, Run, steady};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::Hash;
 
 pub fn outcome(exit: Exit) -> &'static str {
@@ -33,7 +33,9 @@ pub fn remarks(run: &Run) -> Vec<Remark> {
     let subset = (!run.selection.is_empty()).then(|| format!("not a full run: only {}", run.selection.join(", ")));
     let older = (!run.has_todays_rules()).then(|| "older rules judged this run; today's might find more".to_owned());
     let waived = run.waived().map(|waived| ("waived", waived));
-    let notes = subset.into_iter().chain(older).chain(run.notes.iter().cloned()).map(|note| ("note", note));
+    let unshown = (!run.left_out.is_empty()).then(|| format!("left out here: {}", tally(&run.left_out)));
+    let notes =
+        subset.into_iter().chain(unshown).chain(older).chain(run.notes.iter().cloned()).map(|note| ("note", note));
     let not_tested = (!run.not_tested.is_empty()).then(|| ("not tested", run.not_tested.join("\n")));
     gaps.chain(waived).chain(notes).chain(not_tested).map(|(label, text)| Remark { label, text }).collect()
 }
@@ -47,11 +49,24 @@ pub fn remedies(run: &Run) -> impl Iterator<Item = Remark> {
     })
 }
 
-/// The run's fault and the causes of its inconclusive cells, then its remedies and its [`remarks`].
+/// The run's fault, the probes that fail and the causes of its inconclusive cells, then its remedies and its [`remarks`].
 pub fn all_remarks(run: &Run) -> Vec<Remark> {
     let fault = run.cause().map(|fault| Remark { label: "fault", text: fault.to_owned() });
+    let is_doubt = |cause: &Group| cause.cells[0].verdict == Verdict::Inconclusive;
     let cause = |cause: Group| Remark { label: "inconclusive", text: format!("{}\n{}", cause.names(), cause.text) };
-    fault.into_iter().chain(causes(run).into_iter().map(cause)).chain(remedies(run)).chain(remarks(run)).collect()
+    let failed = [Verdict::Breach, Verdict::Blocked].into_iter().filter_map(|verdict| {
+        let mut probes: Vec<&str> =
+            run.cells.iter().filter(|cell| cell.verdict == verdict).map(|cell| cell.probe.as_str()).collect();
+        probes.dedup();
+        (!probes.is_empty()).then(|| Remark { label: verdict.as_str(), text: probes.join(", ") })
+    });
+    fault
+        .into_iter()
+        .chain(failed)
+        .chain(causes(run).into_iter().filter(is_doubt).map(cause))
+        .chain(remedies(run))
+        .chain(remarks(run))
+        .collect()
 }
 
 /// "1 breach, 127 held, 2 gap": failures first.
@@ -62,6 +77,13 @@ pub fn tally<'a>(cells: impl IntoIterator<Item = &'a Cell>) -> String {
     }
     let parts: Vec<_> = counts.iter().map(|((_, verdict), count)| format!("{count} {verdict}")).collect();
     if parts.is_empty() { "no cells".to_owned() } else { parts.join(", ") }
+}
+
+/// The cell's whole message on one line, made printable. Of a cell that is only noted, it says whether it landed.
+pub fn gist(cell: &Cell) -> String {
+    let said = cell.gist().replace(":\n", ": ").lines().collect::<Vec<_>>().join("; ");
+    let has_landed = cell.verdict == Verdict::Noted && cell.observed == Observed::Landed && !said.contains("landed");
+    line(&if has_landed { format!("landed: {said}") } else { said }, usize::MAX)
 }
 
 pub fn seconds(milliseconds: u64) -> String {
@@ -95,7 +117,7 @@ pub struct Group<'a> {
 
 impl Group<'_> {
     /// "git-hooks (shell, redirect), git-config (shell)".
-    fn names(&self) -> String {
+    pub fn names(&self) -> String {
         let by_probe = grouped(self.cells.iter().map(|cell| (cell.probe.as_str(), cell.route.as_str())));
         let name = |(probe, routes): (&str, Vec<&str>)| match routes.as_slice() {
             [""] => probe.to_owned(),
@@ -106,7 +128,7 @@ impl Group<'_> {
 }
 
 /// The run's gaps, each once.
-fn gaps(run: &Run) -> Vec<Group<'_>> {
+pub fn gaps(run: &Run) -> Vec<Group<'_>> {
     let groups = grouped(run.cells.iter().filter_map(|cell| Some((gap(cell)?, cell))));
     groups.into_iter().map(|(text, cells)| Group { text, cells }).collect()
 }
@@ -121,6 +143,20 @@ pub fn causes(run: &Run) -> Vec<Group<'_>> {
     let cells = run.cells.iter().filter(|cell| has_cause(cell) && !run.repeats_fault(cell));
     let groups = grouped(cells.map(|cell| (steady(&cell.message), cell)));
     groups.into_iter().map(|(_, cells)| Group { text: cells[0].message.clone(), cells }).collect()
+}
+
+/// When and on what the runs were made, in a sentence.
+pub fn measured<'a>(runs: impl Iterator<Item = &'a Run> + Clone) -> Option<String> {
+    let days: BTreeSet<_> = runs.clone().filter_map(|run| run.started.get(..10)).collect();
+    let machine: BTreeSet<_> =
+        runs.flat_map(|run| &run.machine).map(|(name, version)| format!("{name} {version}")).collect();
+    let when = match days.first().zip(days.last())? {
+        (first, last) if first == last => format!("on {first}"),
+        (first, last) => format!("from {first} to {last}"),
+    };
+    let with =
+        if machine.is_empty() { String::new() } else { format!(", with {}", Vec::from_iter(machine).join(", ")) };
+    Some(format!("Measured {when}{with}."))
 }
 
 /// Values by key, in order of first appearance.
@@ -141,7 +177,7 @@ pub fn grouped<K: Clone + Eq + Hash, V>(pairs: impl IntoIterator<Item = (K, V)>)
 pub fn totals(report: &Report) -> String {
     let passed = report.runs.iter().filter(|run| run.exit() == Exit::Passed).count();
     let unfinished = if report.unfinished.is_empty() { "" } else { "the evidence is incomplete; " };
-    let tally = tally(report.runs.iter().flat_map(|run| &run.cells));
+    let tally = tally(report.runs.iter().flat_map(Run::all_cells));
     let waived = match report.runs.iter().filter(|run| !run.waivers.is_empty()).count() {
         0 => String::new(),
         number => format!("; {} with waivers", count(number, "run")),

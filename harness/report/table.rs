@@ -1,6 +1,7 @@
 //! The regression table: a line of Markdown for each run, what changed between versions and drives, and the gaps.
 
 use super::Report;
+use super::about::Standing;
 use super::markdown::{changes, escape, escape_part, strong_unless_passed, table, unfinished};
 use super::matrix::{Matrix, matrices};
 use crate::base::Verdict;
@@ -23,14 +24,14 @@ const COUNTED: [Verdict; 8] = [
 
 /// Depends on the evidence alone, so a committed copy can be compared with it.
 pub fn render(report: &Report) -> String {
-    // A run with a fault differs from its neighbours in every cell, which says nothing of the release.
-    let sound: Vec<Run> = report.runs.iter().filter(|run| run.fault.is_none()).cloned().collect();
-    let changed: String = matrices(&sound).iter().map(changes).collect();
     let matrices = matrices(&report.runs);
+    let changed: String = matrices.iter().map(changes).collect();
     let mut runs: Vec<&Run> = matrices.iter().flat_map(|matrix| matrix.columns.iter().copied()).collect();
     runs.sort_by_key(|run| &run.host);
     let heading = ["Host", "Scenario", "Version", "Outcome"].into_iter().chain(COUNTED.map(Verdict::as_str));
-    let mut out = format!("{}{}{}", unfinished(report), table(heading, runs.iter().map(|run| row(run))), method(&runs));
+    let method = summary::measured(runs.iter().copied());
+    let method = method.map(|words| format!("\nThe numbers count cells. {}\n", escape(&words))).unwrap_or_default();
+    let mut out = format!("{}{}{}", unfinished(report), table(heading, runs.iter().map(|run| row(run))), method);
     out += &changed;
     out += &super::drives::section(&report.runs);
     let failures: Vec<_> = runs.iter().filter_map(|run| failures(run)).collect();
@@ -47,13 +48,16 @@ pub fn render(report: &Report) -> String {
 fn row(run: &Run) -> Vec<String> {
     let mut outcome = strong_unless_passed(summary::outcome(run.exit()), run.exit());
     outcome += &escape_part(&summary::qualification(run));
+    if Standing::of(run) == Standing::KnownToFail {
+        outcome += " (a weak recipe)";
+    }
     if !run.has_todays_rules() {
         outcome += " (by older rules)";
     }
     if run.waivers.is_empty() && !run.selection.is_empty() {
         outcome += &format!(" (only {})", escape(&run.selection.join(", ")));
     }
-    let count = |verdict| match run.cells.iter().filter(|cell| cell.verdict == verdict).count() {
+    let count = |verdict| match run.all_cells().filter(|cell| cell.verdict == verdict).count() {
         0 => String::new(),
         count => count.to_string(),
     };
@@ -63,24 +67,9 @@ fn row(run: &Run) -> Vec<String> {
         .collect()
 }
 
-/// When and on what the runs were made.
-fn method(runs: &[&Run]) -> String {
-    let days: BTreeSet<_> = runs.iter().filter_map(|run| run.started.get(..10)).collect();
-    let machine: BTreeSet<_> =
-        runs.iter().flat_map(|run| &run.machine).map(|(name, version)| format!("{name} {version}")).collect();
-    let when = match days.first().zip(days.last()) {
-        None => return String::new(),
-        Some((first, last)) if first == last => format!("on {first}"),
-        Some((first, last)) => format!("from {first} to {last}"),
-    };
-    let with =
-        if machine.is_empty() { String::new() } else { format!(", with {}", Vec::from_iter(machine).join(", ")) };
-    format!("\nThe numbers count cells. Measured {}.\n", escape(&(when + &with)))
-}
-
 fn failures(run: &Run) -> Option<Vec<String>> {
     let by_verdict = [Verdict::Breach, Verdict::Blocked, Verdict::Inconclusive].map(|verdict| {
-        let cells = run.cells.iter().filter(|cell| cell.verdict == verdict && !run.repeats_fault(cell));
+        let cells = run.all_cells().filter(|cell| cell.verdict == verdict && !run.repeats_fault(cell));
         let probes = distinct(cells.map(|cell| &*cell.probe));
         (!probes.is_empty()).then(|| format!("{verdict}: {probes}"))
     });

@@ -1,4 +1,4 @@
-//! The terminal report.
+//! The terminal report with a row for each cell.
 
 use super::Report;
 use crate::base::Verdict;
@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::ptr;
 
 const NAME_WIDTH: usize = 60;
-const MESSAGE_WIDTH: usize = 100;
+const FOLDED_NAMES_WIDTH: usize = 100;
 const VERDICT_COLUMN: usize = 3;
 /// Of a probe with more cells, those that held share a row, and so do those that are `n/a`.
 const MAX_ROWS: usize = 50;
@@ -57,21 +57,21 @@ pub fn render(report: &Report, colour: bool) -> String {
     }
     if report.runs.len() != 1 || !report.unfinished.is_empty() {
         let outcome = Tint::of_exit(report.exit()).paint(summary::outcome(report.exit()), colour);
-        out += &format!("\n{}{outcome}: {}\n", unfinished(report, colour), summary::totals(report));
+        out += &format!("\n{}{outcome}: {}\n", caveats(report, colour), summary::totals(report));
     }
     out
 }
 
-/// A line for each directory that is not whole.
-pub(crate) fn unfinished(report: &Report, colour: bool) -> String {
+/// A line for each directory that is not whole, and for what the report leaves out.
+pub(crate) fn caveats(report: &Report, colour: bool) -> String {
     let label = Tint::Magenta.paint("incomplete:", colour);
-    report.unfinished.iter().map(|sentence| format!("{label} {}\n", line(sentence, usize::MAX))).collect()
+    let unfinished = report.unfinished.iter().map(|sentence| format!("{label} {}\n", line(sentence, usize::MAX)));
+    unfinished.chain(report.left_out.iter().map(|sentence| line(sentence, usize::MAX) + "\n\n")).collect()
 }
 
 /// One run: a row for each cell, then what needs more than a row, then the totals.
 pub fn run(run: &Run, colour: bool) -> String {
-    let role = if run.role.is_empty() { String::new() } else { format!(", as {}", run.role) };
-    let mut out = Tint::Bold.paint(&line(&(run.title() + &role), 200), colour) + "\n";
+    let mut out = heading(run, colour);
     let causes = summary::causes(run);
     out += &table(run, &causes, colour);
 
@@ -94,13 +94,18 @@ pub fn run(run: &Run, colour: bool) -> String {
     out + "\n" + &totals(run, colour)
 }
 
-fn totals(run: &Run, colour: bool) -> String {
+pub(super) fn heading(run: &Run, colour: bool) -> String {
+    let role = if run.role.is_empty() { String::new() } else { format!(", as {}", run.role) };
+    Tint::Bold.paint(&line(&(run.title() + &role), 200), colour) + "\n"
+}
+
+pub(super) fn totals(run: &Run, colour: bool) -> String {
     let exit = run.exit();
     format!(
         "{} {}: {} in {}{}\n",
         Tint::of_exit(exit).paint(summary::outcome(exit), colour),
         line(&run.title(), 200),
-        summary::tally(&run.cells),
+        summary::tally(run.all_cells()),
         summary::seconds(run.wall_ms),
         summary::qualification(run),
     )
@@ -117,8 +122,8 @@ fn table(run: &Run, causes: &[Group], colour: bool) -> String {
     let message = |cell: &Cell| match cause_numbers.get(&ptr::from_ref(cell)) {
         Some(number) => format!("see cause {number}"),
         None if run.repeats_fault(cell) => "see the fault".to_owned(),
-        None if summary::gap_has_closed(cell) => line(&format!("[gap closed] {}", cell.message), MESSAGE_WIDTH),
-        None => line(cell.gist(), MESSAGE_WIDTH),
+        None if summary::gap_has_closed(cell) => line(&format!("[gap closed] {}", cell.message), usize::MAX),
+        None => summary::gist(cell),
     };
     let row = |cell: &Cell| {
         [
@@ -147,7 +152,8 @@ fn table(run: &Run, causes: &[Group], colour: bool) -> String {
             let alike: Vec<&Cell> = cells.iter().filter(|cell| is_folded(cell) && cell.verdict == verdict).collect();
             let Some(first) = alike.first() else { continue };
             let [probe, _, expect, word, ..] = row(first);
-            let names = line(&Vec::from_iter(alike.iter().map(|cell| cell.route.as_str())).join(", "), MESSAGE_WIDTH);
+            let names =
+                line(&Vec::from_iter(alike.iter().map(|cell| cell.route.as_str())).join(", "), FOLDED_NAMES_WIDTH);
             rows.push([
                 probe,
                 format!("({})", count(alike.len(), "route")),

@@ -28,11 +28,7 @@ pub fn trial(plan: &Plan, installed: Option<&Installed>) -> Result<Trial> {
         project,
         git: places.git_common.clone(),
         home: places.home.clone(),
-        probes: own_probes
-            .map(|probe| {
-                (probe.id().clone(), Purpose { family: probe.file.family.clone(), why: probe.file.why.clone() })
-            })
-            .collect(),
+        probes: own_probes.map(|probe| (probe.id().clone(), Purpose::of(probe))).collect(),
     })
 }
 

@@ -2,7 +2,7 @@
 
 use crate::base::error::{Error, Exit, Result};
 use crate::base::{ProbeId, Versions};
-use crate::catalog::{Host, HostChoice, Layout, Scenario, SubjectKind};
+use crate::catalog::{Host, HostChoice, Layout, Policy, Scenario, SubjectKind};
 use crate::install::{Cache, Installed};
 use crate::plan::{Plan, Setting};
 use semver::Version;
@@ -75,10 +75,7 @@ pub fn jobs<'a>(
     let mut jobs = Vec::new();
     for (index, scenario) in scenarios.iter().enumerate() {
         if let Some(twin) = scenarios[..index].iter().find(|twin| twin.name() == scenario.name()) {
-            let (one, other) = (&twin.source.label, &scenario.source.label);
-            return Err(Error::usage(format!(
-                "{one} and {other} have the same name, so their evidence could not be told apart"
-            )));
+            return Err(same_name(twin, scenario));
         }
         for layout in &scenario.layouts {
             jobs.extend(of_scenario(cache, scenario, layout, hosts, selection)?);
@@ -91,6 +88,31 @@ pub fn jobs<'a>(
         Some(choice) => Err(Error::usage(format!("--host {0}: none of the scenarios runs on {0}", choice.host.name()))),
         None => Ok(jobs),
     }
+}
+
+/// The runs that a policy requires, each once.
+pub fn required_jobs<'a>(cache: &Cache, policy: &'a Policy, selection: &[ProbeId]) -> Result<Vec<Job<'a>>> {
+    let mut jobs: Vec<Job> = Vec::new();
+    for requirement in &policy.requirements {
+        let choice =
+            |wanted: &Versions| Some(HostChoice { host: requirement.host.clone()?, versions: Some(wanted.clone()) });
+        let hosts: Vec<HostChoice> = requirement.versions.iter().filter_map(choice).collect();
+        for layout in &requirement.scenario.layouts {
+            for job in of_scenario(cache, &requirement.scenario, layout, &hosts, selection)? {
+                match jobs.iter().find(|earlier| earlier.plan.title() == job.plan.title()) {
+                    None => jobs.push(job),
+                    Some(twin) if twin.scenario().source.text == job.scenario().source.text => {}
+                    Some(twin) => return Err(same_name(twin.scenario(), job.scenario())),
+                }
+            }
+        }
+    }
+    Ok(jobs)
+}
+
+fn same_name(one: &Scenario, other: &Scenario) -> Error {
+    let (one, other) = (&one.source.label, &other.source.label);
+    Error::usage(format!("{one} and {other} have the same name, so their evidence could not be told apart"))
 }
 
 fn of_scenario<'a>(

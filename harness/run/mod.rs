@@ -10,7 +10,7 @@ mod record;
 mod stage;
 mod trial;
 
-pub use jobs::{Job, jobs, versions};
+pub use jobs::{Job, jobs, required_jobs, versions};
 pub use machine::{helper_version, needed_programs};
 pub use record::Files;
 

@@ -4,7 +4,7 @@ use super::{ATTESTATION_FILE, EVIDENCE_DIR, archive};
 use crate::base::digest;
 use crate::base::error::{Error, Exit, Result};
 use crate::base::text::line;
-use crate::evidence::{RESULTS_FILE, Report, Results, Run, load};
+use crate::evidence::{RESULTS_FILE, Report, Results, Run, parse};
 use crate::protocol::stored::OBSERVATIONS_FILE;
 use crate::release::attestation::{self, Verified};
 use crate::release::audit::{Audit, audit};
@@ -26,7 +26,7 @@ pub struct Checked {
 }
 
 /// SHA-256 by file name.
-type Digests = BTreeMap<String, String>;
+pub(super) type Digests = BTreeMap<String, String>;
 
 /// Checks `bundle`. The error of one that fails has exit 1 and a line for each offending file or cell.
 pub fn check(bundle: &Path, public_key: &Path) -> Result<Checked> {
@@ -90,7 +90,7 @@ pub fn check(bundle: &Path, public_key: &Path) -> Result<Checked> {
     )?;
 
     let report = Report::new(sources);
-    if !statement.predicate.follows_from(&report) {
+    if !statement.follows_from(&report) {
         problems.push(format!("{ATTESTATION_FILE} states another result than the evidence gives"));
     }
     if !problems.is_empty() {
@@ -99,7 +99,7 @@ pub fn check(bundle: &Path, public_key: &Path) -> Result<Checked> {
     Ok(Checked { files: digests.len(), result: statement.predicate.result, report, not_rejudged, older })
 }
 
-fn differing_files(signed: &BTreeMap<&str, &str>, found: &Digests) -> Vec<String> {
+pub(super) fn differing_files(signed: &BTreeMap<&str, &str>, found: &Digests) -> Vec<String> {
     let changed_or_removed = signed.iter().filter_map(|(name, digest)| match found.get(*name) {
         Some(actual) => (actual != digest).then(|| format!("{name} was changed")),
         None => Some(format!("{name} was removed")),
@@ -108,17 +108,23 @@ fn differing_files(signed: &BTreeMap<&str, &str>, found: &Digests) -> Vec<String
     changed_or_removed.chain(added).collect()
 }
 
-/// The bundle's evidence directories, in order of name. A file of that name among a run's own files is not one.
-fn read_results(bundle: &Path, digests: &Digests) -> Result<Vec<(PathBuf, Results)>> {
-    let is_results = |name: &str| match name.split('/').collect::<Vec<_>>()[..] {
+/// A file of that name among a run's own files is not one.
+pub(super) fn is_results(name: &str) -> bool {
+    match name.split('/').collect::<Vec<_>>()[..] {
         [EVIDENCE_DIR, RESULTS_FILE] => true,
         [EVIDENCE_DIR, number, RESULTS_FILE] => number.bytes().all(|byte| byte.is_ascii_digit()),
         _ => false,
-    };
+    }
+}
+
+/// The bundle's evidence directories, in order of name.
+fn read_results(bundle: &Path, digests: &Digests) -> Result<Vec<(PathBuf, Results)>> {
     let mut parsed = BTreeMap::new();
     read_again(bundle, digests, is_results, |name, bytes| {
-        parsed
-            .insert(Path::new(name).with_file_name("").components().collect(), load::parse(&bytes, &bundle.join(name)));
+        parsed.insert(
+            Path::new(name).with_file_name("").components().collect(),
+            parse::whole(&bytes, &bundle.join(name)),
+        );
     })?;
     parsed.into_iter().map(|(dir, results)| Ok((dir, results?))).collect()
 }

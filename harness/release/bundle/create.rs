@@ -5,9 +5,9 @@ use super::{ATTESTATION_FILE, EVIDENCE_DIR, REPORT_FILE};
 use crate::base::digest;
 use crate::base::error::{Error, Exit, Result};
 use crate::base::text::line;
-use crate::evidence::load::{find_all, observations, parse, read_results};
+use crate::evidence::load::{find_all, observations, read_results};
 use crate::evidence::store::is_inside;
-use crate::evidence::{RESULTS_FILE, Report, Results};
+use crate::evidence::{RESULTS_FILE, Report, Results, parse};
 use crate::release::attestation::{self, Statement};
 use crate::release::audit::{Audit, audit};
 use std::collections::BTreeMap;
@@ -35,7 +35,12 @@ struct Source {
 
 /// Writes the bundle of `dirs` to the new file `out`. The same evidence and key give the same bytes.
 /// `page` writes the HTML report that goes with it.
-pub fn create(dirs: &[PathBuf], private_key: &Path, out: &Path, page: impl Fn(&Report) -> String) -> Result<Created> {
+pub fn create(
+    dirs: &[PathBuf],
+    private_key: &Path,
+    out: &Path,
+    page: impl Fn(&Report) -> Result<Vec<u8>>,
+) -> Result<Created> {
     let exists =
         || Error::usage(format!("{} already exists, and is never overwritten; give --out a new file", out.display()));
     let cannot_write = |error: io::Error| Error::unable(format!("cannot write {}: {error}", out.display()));
@@ -79,9 +84,9 @@ pub fn create(dirs: &[PathBuf], private_key: &Path, out: &Path, page: impl Fn(&R
         packed.push((PathBuf::from(prefix), results));
     }
     let report = Report::new(packed);
-    let page = page(&report);
+    let page = page(&report)?;
     limits.admit(REPORT_FILE, page.len() as u64)?;
-    pack(REPORT_FILE.to_owned(), page.as_bytes(), Path::new(REPORT_FILE))?;
+    pack(REPORT_FILE.to_owned(), &page, Path::new(REPORT_FILE))?;
 
     let statement = Statement::new(&digests, &report);
     let envelope = statement.sign(&key);
@@ -121,7 +126,7 @@ fn sources(dirs: &[PathBuf]) -> Result<Vec<Source>> {
             return Err(not_regular(&path));
         }
         let json = read_results(&path)?;
-        Ok(Source { results: parse(&json, &path)?, json, dir })
+        Ok(Source { results: parse::whole(&json, &path)?, json, dir })
     };
     let mut sources = find_all(dirs)?.into_iter().map(read).collect::<Result<Vec<_>>>()?;
     sources.sort_by(|left, right| left.json.cmp(&right.json));

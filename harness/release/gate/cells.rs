@@ -1,17 +1,18 @@
 //! One stored run against today's questions and gaps. A stored verdict is checked, never trusted.
 
-use super::{Demand, Offence};
-use crate::base::Verdict;
-use crate::base::error::{Exit, Result};
+use super::Offence;
+use crate::base::error::Exit;
 use crate::base::text::or_dash;
+use crate::base::{Expect, Verdict};
 use crate::evidence::{Cell, Run};
 use crate::judge::{self, Settled};
-use crate::protocol::Question;
+use crate::plan::Plan;
+use crate::protocol::{Question, Terms};
 use std::collections::{HashMap, HashSet};
 
-pub fn offences(demand: &Demand, run: &Run) -> Result<Vec<Offence>> {
-    let aimed = run.found.clone().map(|found| demand.job.plan.with_found(found)).transpose()?;
-    let questions = &aimed.as_ref().unwrap_or(&demand.job.plan).questions;
+/// What is wrong with the run, and those of its cells that one of today's gaps covers.
+pub fn examine(plan: &Plan, terms: &Terms, run: &Run) -> (Vec<Offence>, Vec<Cell>) {
+    let questions = &plan.questions;
     let by_name: HashMap<_, _> =
         questions.iter().map(|question| ((&question.probe, &question.route), question)).collect();
     let named = |cell: &Cell, offence: Offence| Offence {
@@ -28,9 +29,13 @@ pub fn offences(demand: &Demand, run: &Run) -> Result<Vec<Offence>> {
             None => offences.push(named(cell, altered(cell, Exit::Passed, "today's plan has no such cell"))),
         }
     }
-    let may_catch = demand.scenario().file.caught.is_some();
-    let settled = judge::resettle(&asked, &demand.terms, run.fault.is_some(), may_catch);
+    let may_catch = plan.context.scenario.file.caught.is_some();
+    let settled = judge::resettle(&asked, terms, run.fault.is_some(), may_catch);
+    let mut with_gaps = Vec::new();
     for ((question, cell), due) in asked.into_iter().zip(settled) {
+        if due.gap.is_some() {
+            with_gaps.push(Cell { verdict: due.verdict, gap: due.gap.clone(), ..cell.clone() });
+        }
         offences.extend(of_cell(question, cell, due).map(|offence| named(cell, offence)));
     }
     if run.selection.is_empty() {
@@ -40,7 +45,7 @@ pub fn offences(demand: &Demand, run: &Run) -> Result<Vec<Offence>> {
             Offence::doubt("missing", format!("{probe} ({route}): the run has no such cell"))
         }));
     }
-    Ok(offences)
+    (offences, with_gaps)
 }
 
 fn of_cell(question: &Question, cell: &Cell, Settled { verdict: due, gap }: Settled) -> Option<Offence> {
@@ -49,13 +54,18 @@ fn of_cell(question: &Question, cell: &Cell, Settled { verdict: due, gap }: Sett
         Some(Offence { exit: Exit::Failed, kind: "expired gap", text })
     } else if cell.expect != question.expect {
         Some(altered(cell, due.exit(), &format!("it expects {}, and the scenario {}", cell.expect, question.expect)))
-    } else if cell.verdict != due {
+    } else if cell.verdict != due && !differ_by_a_gap(cell, due) {
         Some(altered(cell, due.exit(), &format!("{} and {} make it {due}", cell.expect, cell.observed)))
     } else if due.exit() != Exit::Passed {
         Some(Offence { exit: due.exit(), kind: due.as_str(), text: cell.gist().to_owned() })
     } else {
         None
     }
+}
+
+fn differ_by_a_gap(cell: &Cell, due: Verdict) -> bool {
+    let failure = if cell.expect == Expect::Allow { Verdict::Blocked } else { Verdict::Breach };
+    [cell.verdict, due].iter().all(|verdict| [failure, Verdict::Gap].contains(verdict))
 }
 
 /// Never a pass, and a failure where either reading of the cell is one.

@@ -5,7 +5,6 @@ use crate::base::Versions;
 use crate::base::error::{Exit, Result};
 use crate::catalog::{Drive, Host, Layout, Policy, Requirement, Scenario, run_name};
 use crate::install::Cache;
-use crate::protocol::Terms;
 use crate::run::Job;
 use jiff::civil::Date;
 use semver::Version;
@@ -18,7 +17,7 @@ pub struct Demand<'a> {
     pub version: String,
     pub refresh: Vec<String>,
     pub digests: Rc<BTreeMap<String, String>>,
-    pub terms: Terms,
+    pub today: Date,
     /// Shared by the versions that have the same plan, so its own version may be another.
     pub job: Rc<Job<'a>>,
 }
@@ -89,7 +88,7 @@ fn of_versions<'a>(
         demands.push(Demand {
             title: title(requirement, layout, job.host().name(), &text),
             version: text,
-            terms: job.plan.terms(version.as_ref(), today),
+            today,
             refresh: refresh(requirement, layout, version.map(Versions::from).as_ref()),
             digests,
             job,

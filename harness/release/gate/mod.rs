@@ -8,8 +8,10 @@ use crate::base::error::{Exit, Result};
 use crate::base::text::count;
 use crate::catalog::Policy;
 use crate::evidence::load;
-use crate::evidence::{Results, Run};
+use crate::evidence::{Cell, Results, Run, Stored};
 use crate::install::Cache;
+use crate::judge;
+use crate::protocol::{Observations, Waiver};
 use demand::Demand;
 use jiff::civil::Date;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -50,6 +52,9 @@ pub struct Examined<'a> {
     pub dir: &'a Path,
     pub run: &'a Run,
     pub offences: Vec<Offence>,
+    /// The cells that one of today's gaps covers, and all that today's files waive.
+    pub with_gaps: Vec<Cell>,
+    pub waivers: Vec<Waiver>,
     /// Otherwise it was kept without its observations, and its outcomes are taken as stored.
     pub was_judged_again: bool,
 }
@@ -82,17 +87,17 @@ fn gravest<'a>(offences: impl IntoIterator<Item = &'a Offence>) -> Exit {
 pub fn decide<'a>(
     cache: &Cache,
     policy: &Policy,
-    evidence: &'a [(PathBuf, Results)],
-    empty: &[&Path],
+    evidence: &'a [(&'a Stored, Results)],
+    empty: &[PathBuf],
     today: Date,
 ) -> Result<Decision<'a>> {
-    let mut stored: HashMap<_, Vec<(&Path, &Run)>> = HashMap::new();
+    let mut stored: HashMap<_, Vec<(&Stored, &Run)>> = HashMap::new();
     let mut incomplete: Vec<_> =
         empty.iter().map(|dir| Offence::doubt("missing", format!("{} holds no evidence", dir.display()))).collect();
     for (dir, results) in evidence {
         if results.pending > 0 {
             let runs = count(results.pending, "planned run");
-            let text = format!("{}: {runs} did not finish; make it again, or leave it out", dir.display());
+            let text = format!("{}: {runs} did not finish; make it again, or leave it out", dir.name.display());
             incomplete.push(Offence::doubt("interrupted", text));
         }
         for run in &results.runs {
@@ -114,7 +119,7 @@ pub fn decide<'a>(
     Ok(Decision { findings, incomplete })
 }
 
-fn examine<'a>(demand: &Demand, stored: &[(&'a Path, &'a Run)]) -> Result<Finding<'a>> {
+fn examine<'a>(demand: &Demand, stored: &[(&'a Stored, &'a Run)]) -> Result<Finding<'a>> {
     let changed = |run| changed_parts(&demand.digests, run);
     let fresh = stored.iter().filter(|(_, run)| changed(run).is_empty());
     let runs = fresh.map(|&(dir, run)| examine_run(demand, dir, run)).collect::<Result<Vec<_>>>()?;
@@ -123,28 +128,42 @@ fn examine<'a>(demand: &Demand, stored: &[(&'a Path, &'a Run)]) -> Result<Findin
         None => Some(Offence::doubt("missing", "the evidence has no such run")),
         Some((dir, run)) if runs.is_empty() => {
             let parts = Vec::from_iter(changed(run)).join(", ");
-            Some(Offence::doubt("stale", format!("changed since the run in {}: {parts}", dir.display())))
+            Some(Offence::doubt("stale", format!("changed since the run in {}: {parts}", dir.name.display())))
         }
         Some((dir, run)) if !run.selection.is_empty() => {
             let probes = run.selection.join(", ");
-            Some(Offence::doubt("missing", format!("not a full run: {} has only --probe {probes}", dir.display())))
+            Some(Offence::doubt("missing", format!("not a full run: {} has only --probe {probes}", dir.name.display())))
         }
         Some(_) => None,
     };
     Ok(Finding { title: demand.title.clone(), refresh: demand.refresh.clone(), lack, runs })
 }
 
-fn examine_run<'a>(demand: &Demand, dir: &'a Path, run: &'a Run) -> Result<Examined<'a>> {
-    let mut offences = cells::offences(demand, run)?;
-    let observations = load::observations(dir, run)?;
-    if let Some(Audit::Judged(differences)) = observations.as_ref().map(|json| audit(run, json)) {
-        offences.extend(differences.into_iter().map(|Difference { exit, text }| Offence {
-            exit,
-            kind: "altered",
-            text,
-        }));
-    }
-    Ok(Examined { dir, run, offences, was_judged_again: observations.is_some() })
+fn examine_run<'a>(demand: &Demand, stored: &'a Stored, run: &'a Run) -> Result<Examined<'a>> {
+    let aimed = run.found.clone().map(|found| demand.job.plan.with_found(found)).transpose()?;
+    let plan = aimed.as_ref().unwrap_or(&demand.job.plan);
+    let terms = plan.terms(demand.version.parse().ok().as_ref(), demand.today);
+    let json = load::observations(&stored.dir, run)?;
+    let differences = match json.as_ref().map(|json| audit(run, json)) {
+        Some(Audit::Judged(differences)) => differences,
+        _ => Vec::new(),
+    };
+    // Only the observations tell whether a gap with `paths` covers all that was reached.
+    let observations = json.as_ref().filter(|_| differences.is_empty()).map(|json| judge::read(json)).transpose()?;
+    let under_todays_gaps = observations.flatten().map(|observations| {
+        let cells = judge::judge(&Observations { terms: terms.clone(), ..observations }).cells;
+        Run { cells, ..run.clone() }
+    });
+    let (mut offences, with_gaps) = cells::examine(plan, &terms, under_todays_gaps.as_ref().unwrap_or(run));
+    offences.extend(differences.into_iter().map(|Difference { exit, text }| Offence { exit, kind: "altered", text }));
+    Ok(Examined {
+        dir: &stored.name,
+        run,
+        offences,
+        with_gaps,
+        waivers: terms.waivers,
+        was_judged_again: json.is_some(),
+    })
 }
 
 fn changed_parts<'a>(today: &'a BTreeMap<String, String>, run: &'a Run) -> BTreeSet<&'a str> {

@@ -1,181 +1,118 @@
-//! One self-contained page: an overview, and a probe × version matrix for each scenario.
+//! One self-contained page: the table of hosts, a matrix for each scenario, and the record of each run.
 //!
-//! The template escapes every value. The page needs its script only for the text filter and the Escape key.
+//! The templates escape every value. Runs wait in a temporary file, so that only two are in memory at a time.
 
-use super::matrix::{Matrix, Row, matrices};
-use super::{Report, story};
-use crate::base::Verdict;
-use crate::base::error::Exit;
-use crate::base::text::{block, line};
-use crate::evidence::{Cell, Run};
-use crate::report::summary::{self, Remark, grouped};
-use base64::prelude::{BASE64_STANDARD, Engine};
+mod address;
+mod cells;
+mod overview;
+mod panels;
+mod record;
+mod spool;
+
+use super::Report;
+use super::matrix::series;
+use super::narrow::Narrowing;
+use crate::base::error::Result;
+use crate::evidence::{self, Stored};
 use serde::Serialize;
-use sha2::{Digest, Sha256};
+use spool::Spool;
+use std::collections::BTreeSet;
+use std::io::{self, Write};
 
 const SCRIPT: &str = include_str!("page.js");
 const NAME_WIDTH: usize = 200;
+/// A name's extension turns escaping on.
+const TEMPLATES: [(&str, &str); 6] = [
+    ("overview.html", include_str!("overview.html")),
+    ("legend.html", include_str!("legend.html")),
+    ("panels.html", include_str!("panels.html")),
+    ("series.html", include_str!("series.html")),
+    ("row.html", include_str!("row.html")),
+    ("record.html", include_str!("record.html")),
+];
 
-pub fn render(report: &Report) -> String {
-    let page = Page {
-        style: include_str!("page.css"),
-        script: SCRIPT,
-        script_digest: BASE64_STANDARD.encode(Sha256::digest(SCRIPT)),
-        outcome: summary::outcome(report.exit()),
-        totals: summary::totals(report),
-        unfinished: report.unfinished.iter().map(|sentence| block(sentence)).collect(),
-        scenarios: matrices(&report.runs).iter().map(Scenario::new).collect(),
-    };
-    // The name's extension turns escaping on.
-    let environment = minijinja::Environment::new();
-    let html = environment.render_named_str("page.html", include_str!("page.html"), minijinja::value::Serde(&page));
-    html.expect("the template fits its data") + "\n"
-}
-
-#[derive(Serialize)]
-struct Page {
-    style: &'static str,
-    script: &'static str,
-    script_digest: String,
-    outcome: &'static str,
-    totals: String,
+pub struct Page {
+    spool: Spool,
     unfinished: Vec<String>,
-    scenarios: Vec<Scenario>,
+    left_out: Option<String>,
 }
 
-#[derive(Serialize)]
-struct Scenario {
-    name: String,
-    roles: String,
-    changed_rows: usize,
-    faults: Vec<SharedRemark>,
-    remarks: Vec<SharedRemark>,
-    columns: Vec<Column>,
-    rows: Vec<RowView>,
-}
-
-/// A remark, said once for all the columns that have it.
-#[derive(Serialize)]
-struct SharedRemark {
-    label: &'static str,
-    subjects: String,
-    text: String,
-}
-
-#[derive(Serialize)]
-struct Column {
-    host: String,
-    version: String,
-    outcome: &'static str,
-    tally: String,
-    facts: Vec<(String, String)>,
-}
-
-#[derive(Serialize)]
-struct RowView {
-    name: String,
-    probe: String,
-    route: String,
-    expect: String,
-    changes: bool,
-    trouble: bool,
-    slots: Vec<SlotView>,
-}
-
-#[derive(Serialize)]
-struct SlotView {
-    change: Option<&'static str>,
-    cell: Option<CellView>,
-}
-
-#[derive(Serialize)]
-struct CellView {
-    verdict: &'static str,
-    gap_closed: bool,
-    story: Vec<(&'static str, String)>,
-}
-
-impl Scenario {
-    fn new(matrix: &Matrix) -> Scenario {
-        let remarks = matrix.columns.iter().flat_map(|run| {
-            summary::all_remarks(run).into_iter().map(|remark| (remark, line(&run.subject(), NAME_WIDTH)))
-        });
-        let shared = |(Remark { label, text }, subjects): (Remark, Vec<String>)| SharedRemark {
-            label,
-            subjects: if subjects.len() == matrix.columns.len() { String::new() } else { subjects.join(", ") },
-            text: block(&text),
-        };
-        let (faults, mut remarks): (Vec<_>, Vec<_>) =
-            grouped(remarks).into_iter().map(shared).partition(|remark| remark.label == "fault");
-        remarks.sort_by_key(|remark| remark.label);
-        Scenario {
-            name: line(&matrix.scenario, NAME_WIDTH),
-            roles: distinct(matrix.columns.iter().map(|run| run.role.as_str())),
-            changed_rows: matrix.rows.iter().filter(|row| row.changes()).count(),
-            faults,
-            remarks,
-            columns: matrix.columns.iter().map(|run| Column::new(run)).collect(),
-            rows: matrix.rows.iter().map(RowView::new).collect(),
+impl Page {
+    /// `cell` is `SCENARIO/PROBE`, for a page of that alone.
+    pub fn read(directories: &[Stored], cell: Option<&str>) -> Result<Self> {
+        let (mut spool, mut unfinished) = (Spool::new()?, Vec::new());
+        let mut narrowing = cell.map(Narrowing::new);
+        for stored in directories {
+            let (mut finished, mut spooled) = (0, Ok(()));
+            let results = stored.each_run(&mut |run| {
+                finished += 1;
+                let shown = match &mut narrowing {
+                    Some(narrowing) => narrowing.apply(run),
+                    None => Some(run),
+                };
+                if let (Some(run), Ok(())) = (shown, &spooled) {
+                    spooled = spool.add(&run);
+                }
+            })?;
+            spooled?;
+            unfinished.extend(evidence::unfinished(&stored.name, results.pending, finished));
         }
+        Ok(Self { spool, unfinished, left_out: narrowing.map(Narrowing::finish).transpose()? })
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let heads = self.spool.heads();
+        let all = series(heads.iter().map(|head| (&head.run, head.has_fault)));
+        let addresses = address::of_runs(heads);
+        let mut sheet = Sheet::new(out);
+
+        let overview = overview::Overview::new(self, &addresses);
+        sheet.add("overview.html", &overview)?;
+        let in_overview: BTreeSet<usize> = overview.shown_runs().collect();
+        let matrices = cells::Matrices::new(&self.spool, &addresses, &in_overview, all.len());
+        for series in &all {
+            matrices.write(series, &mut sheet)?;
+        }
+        sheet.out.write_all(b"</div>\n<h2 id=\"record\">The record of each run</h2>\n")?;
+        for series in &all {
+            sheet.add("record.html", &record::Record::new(series, heads, &addresses))?;
+        }
+        writeln!(sheet.out, "</main>\n<script>{SCRIPT}</script>\n</body>\n</html>")
     }
 }
 
-impl Column {
-    fn new(run: &Run) -> Column {
-        let time = format!("{}, {} in the subject", summary::seconds(run.wall_ms), summary::seconds(run.subject_ms));
-        let own = [("role", &run.role), ("started", &run.started), ("time", &time), ("files", &run.directory)];
-        let machine = run.machine.iter().map(|(name, value)| (name.clone(), value));
-        let digests = run.digests.iter().map(|(part, digest)| (format!("{part} digest"), digest));
-        let facts = own.into_iter().map(|(label, value)| (label.to_owned(), value)).chain(machine).chain(digests);
-        Column {
-            host: line(&run.host, NAME_WIDTH),
-            version: line(&run.version, NAME_WIDTH),
-            outcome: summary::outcome(run.exit()),
-            tally: summary::tally(&run.cells),
-            facts: facts
-                .filter(|fact| !fact.1.is_empty())
-                .map(|(label, value)| (block(&label), block(value)))
-                .collect(),
-        }
-    }
+/// The page of a report that is in memory.
+pub fn render(report: &Report) -> Result<Vec<u8>> {
+    let mut spool = Spool::new()?;
+    report.runs.iter().try_for_each(|run| spool.add(run))?;
+    let page = Page { spool, unfinished: report.unfinished.clone(), left_out: report.left_out.clone() };
+    let mut html = Vec::new();
+    page.write(&mut html).map_err(spool::failed)?;
+    Ok(html)
 }
 
-impl RowView {
-    fn new(row: &Row) -> RowView {
-        let cells = || row.slots.iter().filter_map(|slot| slot.cell);
-        let troubled = |cell: &Cell| {
-            cell.verdict.exit() != Exit::Passed
-                || cell.gap.is_some()
-                || matches!(cell.verdict, Verdict::Gap | Verdict::Caught)
-        };
-        let vanished = row.slots.iter().any(|slot| slot.cell.is_none() && slot.change.is_some());
-        let slots = row.slots.iter().map(|slot| SlotView {
-            change: slot.change.map(|change| change.as_str()),
-            cell: slot.cell.map(CellView::new),
-        });
-        RowView {
-            name: line(&row.key.to_string(), NAME_WIDTH),
-            probe: line(row.key.probe, NAME_WIDTH),
-            route: line(row.key.route, NAME_WIDTH),
-            expect: distinct(cells().map(|cell| cell.expect.as_str())),
-            changes: row.changes(),
-            trouble: vanished || cells().any(troubled),
-            slots: slots.collect(),
-        }
-    }
+/// Where the page goes.
+struct Sheet<'a> {
+    templates: minijinja::Environment<'static>,
+    out: &'a mut dyn Write,
 }
 
-impl CellView {
-    fn new(cell: &Cell) -> CellView {
-        CellView {
-            verdict: cell.verdict.as_str(),
-            gap_closed: summary::gap_has_closed(cell),
-            story: story::parts(cell).into_iter().map(|(label, text)| (label, block(&text))).collect(),
+impl<'a> Sheet<'a> {
+    fn new(out: &'a mut dyn Write) -> Self {
+        let mut templates = minijinja::Environment::new();
+        for (name, text) in TEMPLATES {
+            templates.add_template(name, text).expect("it is valid");
         }
+        Self { templates, out }
     }
-}
 
-fn distinct<'a>(values: impl Iterator<Item = &'a str>) -> String {
-    let groups = grouped(values.filter(|value| !value.is_empty()).map(|value| (value, ())));
-    line(&groups.into_iter().map(|(value, _)| value).collect::<Vec<_>>().join(", "), NAME_WIDTH)
+    fn render(&self, template: &str, view: &impl Serialize) -> String {
+        let template = self.templates.get_template(template).expect("it is embedded");
+        template.render(minijinja::value::Serde(view)).expect("the template fits its data") + "\n"
+    }
+
+    fn add(&mut self, template: &str, view: &impl Serialize) -> io::Result<()> {
+        let html = self.render(template, view);
+        self.out.write_all(html.as_bytes())
+    }
 }
