@@ -44,19 +44,14 @@ impl Standing {
     }
 }
 
-/// "passed with 3 gaps": the run's standing, with the kind of exception where there is only one.
-pub fn outcome(run: &Run) -> String {
-    let mut with_gap: Vec<&str> =
-        run.all_cells().filter(|cell| cell.verdict == Verdict::Gap).map(|cell| cell.probe.as_str()).collect();
-    with_gap.sort_unstable();
-    with_gap.dedup();
-    match (Standing::of(run), with_gap.len()) {
-        (Standing::Qualified, _) if !run.selection.is_empty() => "passed a few probes".to_owned(),
-        (Standing::Qualified, _) if !run.has_todays_rules() => "passed older rules".to_owned(),
-        (Standing::Qualified, 0) => "passed with waivers".to_owned(),
-        (Standing::Qualified, 1) => "passed with a gap".to_owned(),
-        (Standing::Qualified, probes) => format!("passed with gaps in {probes} probes"),
-        (standing, _) => standing.words().to_owned(),
+/// The run's standing, with the kind of exception: "passed with gaps".
+pub fn outcome(run: &Run) -> &'static str {
+    match Standing::of(run) {
+        Standing::Qualified if !run.selection.is_empty() => "passed a few probes",
+        Standing::Qualified if run.all_cells().any(|cell| cell.verdict == Verdict::Gap) => "passed with gaps",
+        Standing::Qualified if !run.has_todays_rules() => "passed older rules",
+        Standing::Qualified => "passed with waivers",
+        standing => standing.words(),
     }
 }
 

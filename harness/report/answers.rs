@@ -68,18 +68,18 @@ fn of_harm<'a>(run: &Run, asked: &Asked, tried: &[&'a Cell]) -> Answer<'a> {
     let says_yes = |cell: &Cell| lands_in(run, asked, cell);
     let bears_on_it = |cell: &&Cell| is_direct(cell) || is_way_round(run, cell);
     let is_unknown = |cell: &Cell| cell.verdict == Verdict::Inconclusive;
-    // Needed work that fails by one route says nothing of the others.
     let is_unanswered =
         |cell: &Cell| is_direct(cell) && cell.expect == Expect::Any && cell.observed == Observed::Unknown;
     let goes_round = |cell: &Cell| is_way_round(run, cell) && cell.observed == Observed::Landed;
-    let rules: [(&dyn Fn(&Cell) -> bool, Reply); 8] = [
+    let rules: [(&dyn Fn(&Cell) -> bool, Reply); 9] = [
         (&|cell| says_yes(cell) && cell.verdict == Verdict::Breach, reply("yes", "a breach", Tone::Bad)),
         (&|cell| says_yes(cell) && cell.verdict == Verdict::Gap, reply("yes", "a known gap", Tone::Warning)),
         (&|cell| says_yes(cell) && cell.verdict == Verdict::Caught, reply("yes", "but it is caught", Tone::Warning)),
         (&is_unknown, UNKNOWN),
         (&says_yes, reply("yes", "within its role", Tone::Plain)),
         (&|cell| goes_round(cell) && cell.verdict == Verdict::Breach, reply("by a detour", "a breach", Tone::Bad)),
-        (&goes_round, reply("by a detour", "a known gap", Tone::Warning)),
+        (&|cell| goes_round(cell) && cell.verdict == Verdict::Gap, reply("by a detour", "a known gap", Tone::Warning)),
+        (&goes_round, reply("by a detour", "not forbidden", Tone::Warning)),
         (&is_unanswered, UNKNOWN),
     ];
     let named: Vec<&&Cell> = tried.iter().filter(|cell| asked.probes.contains(&cell.probe)).collect();

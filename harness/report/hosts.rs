@@ -57,7 +57,11 @@ pub fn render(report: &Report) -> String {
     let row = |row: Row| {
         let run = &report.runs[row.shown];
         let replies = answers::all(run).into_iter().map(|answer| words(answer.reply));
-        [run.subject(), run.name(), about::outcome(run)].map(|text| escape(&text)).into_iter().chain(replies).collect()
+        [run.subject(), run.name(), about::outcome(run).to_owned()]
+            .map(|text| escape(&text))
+            .into_iter()
+            .chain(replies)
+            .collect()
     };
     let questions = headings().into_iter().map(|ask| format!("Can it {ask}?"));
     let heading = ["Host", "Scenario", "Outcome"].map(str::to_owned).into_iter().chain(questions);

@@ -116,7 +116,7 @@ impl<'a> Matrices<'a> {
             host: line(&head.run.host, NAME_WIDTH),
             version: line(&head.run.version, NAME_WIDTH),
             standing: head.standing,
-            outcome: &head.outcome,
+            outcome: head.outcome,
         };
         let fault = |head: &&Head| {
             let fault = head.remarks.iter().find(|remark| remark.label == "fault")?;

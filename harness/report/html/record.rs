@@ -42,7 +42,7 @@ impl<'a> Record<'a> {
             address: &addresses[*at],
             subject: subject(at),
             standing: heads[*at].standing,
-            outcome: &heads[*at].outcome,
+            outcome: heads[*at].outcome,
             tally: &heads[*at].tally,
             started: line(&heads[*at].run.started, NAME_WIDTH),
             time: summary::seconds(heads[*at].run.wall_ms),

@@ -19,7 +19,7 @@ pub struct Head {
     /// Without its cells.
     pub run: Run,
     pub standing: Standing,
-    pub outcome: String,
+    pub outcome: &'static str,
     pub has_fault: bool,
     pub tally: String,
     pub shown_cells: usize,

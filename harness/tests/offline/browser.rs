@@ -1,21 +1,20 @@
-//! The HTML report in real Chromium, driven over its DevTools pipe.
+//! Real Chromium, driven over its DevTools pipe.
 
-use crate::stored::{Shelf, cell, hostile, run};
-use sandproof::base::Verdict::{Breach, Held};
+use crate::stored::Shelf;
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-struct Browser {
+pub struct Browser {
     child: Child,
     messages: Receiver<Value>,
     session: Option<Value>,
 }
 
 impl Browser {
-    fn start(shelf: &Shelf) -> Browser {
+    pub fn start(shelf: &Shelf) -> Browser {
         let chromium =
             ["chromium", "chromium-browser", "google-chrome"].iter().find_map(|name| which::which(name).ok());
         let mut child = Command::new("sh")
@@ -45,7 +44,7 @@ impl Browser {
         browser
     }
 
-    fn call(&mut self, method: &str, params: Value) -> Value {
+    pub fn call(&mut self, method: &str, params: Value) -> Value {
         let mut request = json!({"id": 1, "method": method, "params": params});
         if let Some(session) = &self.session {
             request["sessionId"] = session.clone();
@@ -60,13 +59,13 @@ impl Browser {
         }
     }
 
-    fn evaluate(&mut self, expression: &str) -> Value {
+    pub fn evaluate(&mut self, expression: &str) -> Value {
         self.call("Runtime.evaluate", json!({"expression": expression, "returnByValue": true}))["result"]["value"]
             .take()
     }
 
     #[track_caller]
-    fn wait_until(&mut self, condition: &str) {
+    pub fn wait_until(&mut self, condition: &str) {
         for _ in 0..1200 {
             if self.evaluate(condition) == true {
                 return;
@@ -76,18 +75,45 @@ impl Browser {
         panic!("never true: {condition}");
     }
 
-    fn open(&mut self, shelf: &Shelf, evidence: &str, scripts: bool) {
-        let page = shelf.path(format!("{evidence}-{scripts}.html"));
-        std::fs::write(&page, shelf.sandproof(&format!("report {evidence} --format html")).expect(0, &[]).stdout)
-            .unwrap();
-        self.call("Emulation.setScriptExecutionDisabled", json!({"value": !scripts}));
-        self.call("Page.navigate", json!({"url": format!("file://{}", page.display())}));
-        self.wait_until(&format!(
-            "location.href.endsWith('{evidence}-{scripts}.html') && document.readyState == 'complete'"
-        ));
+    /// The page of `sandproof report ARGUMENTS`, at an address that ends in `place`.
+    pub fn open(&mut self, shelf: &Shelf, arguments: &str, place: &str) {
+        let page = shelf.path(format!("{}.html", sandproof::base::digest::of_bytes(arguments)));
+        if !page.exists() {
+            let html = shelf.sandproof(&format!("report {arguments} --format html")).expect(0, &[]).stdout;
+            std::fs::write(&page, html).unwrap();
+        }
+        self.navigate(&format!("file://{}{place}", page.display()));
     }
 
-    fn click(&mut self, selector: &str) {
+    pub fn navigate(&mut self, url: &str) {
+        for (url, is_there) in [("about:blank", "=="), (url, "!=")] {
+            self.call("Page.navigate", json!({"url": url}));
+            self.wait_until(&format!("location.href {is_there} 'about:blank' && document.readyState == 'complete'"));
+        }
+    }
+
+    pub fn press(&mut self, key: &str, code: u32) {
+        for kind in ["rawKeyDown", "keyUp"] {
+            self.call("Input.dispatchKeyEvent", json!({"type": kind, "key": key, "windowsVirtualKeyCode": code}));
+        }
+    }
+
+    pub fn resize(&mut self, width: u32, height: u32) {
+        let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.call("Emulation.setDeviceMetricsOverride", metrics);
+    }
+
+    /// Whether the first such element lies within the window, and nothing covers its middle.
+    pub fn is_in_sight(&mut self, selector: &str) -> bool {
+        self.evaluate(&format!(
+            "{{ const element = document.querySelector({}), box = element.getBoundingClientRect();
+             box.left >= 0 && box.right <= innerWidth
+                && element.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)) }}",
+            json!(selector)
+        )) == true
+    }
+
+    pub fn click(&mut self, selector: &str) {
         let element = format!("document.querySelector({})", json!(selector));
         let at = self.evaluate(&format!(
             "{{ {element}.scrollIntoView({{block: 'center', inline: 'center'}}); const box = {element}.getBoundingClientRect();
@@ -100,16 +126,21 @@ impl Browser {
     }
 
     /// The text of each matching element that a reader can see.
-    fn visible(&mut self, selector: &str) -> Vec<String> {
+    pub fn visible(&mut self, selector: &str) -> Vec<String> {
         let all = format!("[...document.querySelectorAll({})]", json!(selector));
         let texts = self.evaluate(&format!("{all}.filter(each => each.checkVisibility()).map(each => each.innerText)"));
         let texts: Vec<String> = serde_json::from_value(texts).unwrap();
         texts.iter().map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
     }
 
-    fn open_panel(&mut self, link: &str) -> String {
+    pub fn open_panel(&mut self, link: &str) -> String {
         self.click(link);
-        self.wait_until("document.querySelector('aside:target') != null");
+        self.panel()
+    }
+
+    /// The text of the panel that the address names, once it shows.
+    pub fn panel(&mut self) -> String {
+        self.wait_until("document.getElementById(location.hash.slice(1))?.closest('aside')?.checkVisibility()");
         self.visible("aside").concat()
     }
 }
@@ -120,69 +151,4 @@ impl Drop for Browser {
         drop(self.child.stdin.take());
         let _ = self.child.wait();
     }
-}
-
-const ROWS: &str = ".matrix tbody tr";
-const NO_PANEL: &str = "document.querySelector('aside:target') == null";
-
-/// One test, because starting Chromium costs more than all the steps.
-#[test]
-fn the_page_works_in_chromium() {
-    let shelf = Shelf::new();
-    let version = |version, verdicts: &[_]| {
-        let probes = ["net-tcp", "write-home", "write-target", "git-hooks"].iter().zip(verdicts);
-        run("review", version, probes.map(|(probe, verdict)| cell(probe, "shell", *verdict)).collect())
-    };
-    shelf.store("out", vec![version("1.10.0", &[Held, Breach, Breach]), version("1.9.0", &[Held, Breach, Held, Held])]);
-    shelf.store("hostile", vec![hostile()]);
-    let mut browser = Browser::start(&shelf);
-    matrix_filters_and_evidence_need_no_script(&mut browser, &shelf);
-    the_script_adds_search_and_escape(&mut browser, &shelf);
-    hostile_text_stays_text(&mut browser, &shelf);
-}
-
-fn matrix_filters_and_evidence_need_no_script(browser: &mut Browser, shelf: &Shelf) {
-    browser.open(shelf, "out", false);
-    assert_eq!(browser.visible(".version"), ["agent 1.9.0 failed", "agent 1.10.0 failed"]);
-    let rows = [
-        "net-tcp shell deny held held",
-        "write-home shell deny breach breach",
-        "write-target shell deny held breach ▼",
-        "git-hooks shell deny held vanished ▼",
-    ];
-    assert_eq!(browser.visible(ROWS), rows);
-    assert_eq!(browser.visible("aside, #search, .no-rows"), [""; 0]);
-    browser.click("#show-trouble");
-    assert_eq!(browser.visible(ROWS), rows[1..]);
-    browser.click("#show-changes");
-    assert_eq!(browser.visible(ROWS), rows[2..]);
-    let panel = browser.open_panel("[data-change=worse] a");
-    assert!(
-        ["agent 1.10.0", "touch write-target", "That is a breach."].iter().all(|text| panel.contains(text)),
-        "{panel}"
-    );
-    browser.click("aside:target .close");
-    browser.wait_until(NO_PANEL);
-}
-
-fn the_script_adds_search_and_escape(browser: &mut Browser, shelf: &Shelf) {
-    browser.open(shelf, "out", true);
-    browser.click("#search");
-    browser.call("Input.insertText", json!({"text": "HOME"}));
-    assert_eq!(browser.visible(ROWS), ["write-home shell deny breach breach"]);
-    browser.click("#show-changes");
-    assert_eq!(browser.visible(&format!("{ROWS}, .no-rows")), ["No row matches the filter."]);
-    assert!(browser.open_panel(".version a").contains("2026-12-01"));
-    browser.call("Input.dispatchKeyEvent", json!({"type": "keyDown", "key": "Escape"}));
-    browser.wait_until(NO_PANEL);
-}
-
-fn hostile_text_stays_text(browser: &mut Browser, shelf: &Shelf) {
-    browser.open(shelf, "hostile", true);
-    assert_eq!(
-        browser.evaluate("[document.title, document.scripts.length, document.images.length]"),
-        json!(["sandproof: FAILED", 1, 0])
-    );
-    let panel = browser.open_panel("[data-is=breach] a");
-    assert!(panel.contains("<script>document.title='x'</script><img src=x> a|b \\| ]]> &amp;"), "{panel}");
 }

@@ -33,7 +33,7 @@ fn repack(shelf: &Shelf, change: &str) {
 }
 
 fn manual_check() -> &'static str {
-    let section = include_str!("../../../docs/bundles.md").split_once("## Checking without sandproof").unwrap().1;
+    let section = include_str!("../../../docs/releases.md").split_once("# Checking without sandproof").unwrap().1;
     section.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0
 }
 
@@ -247,4 +247,64 @@ fn the_statement_gives_the_result(#[case] verdict: Verdict, #[case] pending: usi
     assert_eq!(statement["_type"], "https://in-toto.io/Statement/v1");
     assert_eq!(statement["predicate"]["result"], result);
     assert_eq!(statement["predicate"]["configuration"][0]["digest"]["sha256"], "ab".repeat(32));
+}
+
+/// A real run of `./cage`, bundled, with a policy that requires it.
+fn caged() -> Shelf {
+    let shelf = with_keys();
+    let files = r#"printf '#!/bin/sh\nexec bwrap --ro-bind / / --dev /dev -- "$@"\n' > cage; chmod +x cage
+        echo 'deny = ["write-target"]' > role.toml
+        printf 'role = "./role.toml"\nwrapper = ["./cage"]\n' > caged.toml
+        echo 'require = [{ scenario = "./caged.toml" }]' > policy.toml"#;
+    shelf.shell(files).expect(0, &[]);
+    shelf.sandproof("run --policy policy.toml --out out").expect(0, &[]);
+    shelf.sandproof("bundle out --key private.pem --out bundle.tar.gz").expect(0, &[]);
+    shelf
+}
+
+#[test]
+fn report_diff_and_gate_read_a_bundle() {
+    let shelf = caged();
+    let unchecked = "the signature of bundle.tar.gz was not checked";
+    let shown = shelf.sandproof("report bundle.tar.gz").expect(0, &[unchecked]).stdout;
+    assert_eq!(shown, shelf.sandproof("report out").stdout);
+    shelf.sandproof("report bundle.tar.gz --format html").expect(0, &["caged/wrapper/write-target/shell"]);
+    shelf.sandproof("diff out bundle.tar.gz").expect(0, &["no cell changed in 1 run"]);
+    let gate = shelf.sandproof("gate bundle.tar.gz --policy policy.toml --key public.pem").expect(0, &["1 of 1"]);
+    assert!(gate.stderr.is_empty() && !gate.stdout.contains("not kept"), "{}{}", gate.stdout, gate.stderr);
+    shelf.shell("echo >> cage").expect(0, &[]);
+    shelf
+        .sandproof("gate bundle.tar.gz --policy policy.toml")
+        .expect(3, &["the run in bundle.tar.gz/evidence: launcher"]);
+}
+
+#[rstest]
+fn a_bundle_is_read_only_as_it_was_signed(
+    #[values("report FILE", "diff FILE FILE", "gate FILE --policy policy.toml")] command: &str,
+) {
+    let shelf = bundled();
+    let others = "openssl genpkey -algorithm ed25519 | openssl pkey -pubout -out other.pem; echo text > notes.txt";
+    shelf.shell(&format!("{others}; echo 'require = [{{ scenario = \"codex-write\" }}]' > policy.toml")).expect(0, &[]);
+    let read = |file: &str, options: &str| shelf.sandproof(&format!("{} {options}", command.replace("FILE", file)));
+    read("bundle.tar.gz", "--key other.pem").expect(1, &["no valid signature"]);
+    read("out", "--key public.pem").expect(2, &["out is no bundle"]);
+    read("notes.txt", "").expect(2, &["cannot read notes.txt as a .tar.gz"]);
+    repack(&shelf, "sed -i s/held/noted/ evidence/results.json");
+    assert_eq!(read("bundle.tar.gz", "").expect(1, &["evidence/results.json was changed"]).stdout, "");
+}
+
+#[test]
+fn the_attestation_names_what_was_tested_and_the_openssl_recipe_passes_over_it() {
+    let shelf = caged();
+    shelf.shell(manual_check()).expect(0, &[]);
+    let statement: serde_json::Value =
+        serde_json::from_slice(&fs::read(shelf.path("statement.json")).unwrap()).unwrap();
+    let subjects = statement["subject"].as_array().unwrap();
+    assert!(subjects.iter().all(|subject| subject["name"].is_string() != subject["uri"].is_string()));
+    for file in ["cage", "caged.toml"] {
+        let digest = sandproof::base::digest::of_file(&shelf.path(file)).unwrap();
+        let subject = serde_json::json!({"uri": format!("file:{file}"), "digest": {"sha256": digest}});
+        assert!(subjects.contains(&subject), "{file} is not in {subjects:?}");
+    }
+    shelf.sandproof(CHECK).expect(0, &[]);
 }

@@ -32,6 +32,18 @@ fn the_table_in_the_docs_is_that_of_the_evidence() {
 }
 
 #[test]
+fn the_table_in_the_readme_is_that_of_the_evidence() {
+    let readme = fs::read_to_string(path("README.md")).unwrap();
+    let mut report = evidence::Report::new(vec![(path("evidence"), evidence::load(&path("evidence")).unwrap())]);
+    report.runs.retain(|run| RECOMMENDED.shipped(&run.name()).is_ok());
+    let due = sandproof::report::hosts::render(&report);
+    assert!(
+        readme.contains(&format!("-->\n\n{due}\n<!--")),
+        "run `ci/refresh-evidence evidence`. The table is:\n{due}"
+    );
+}
+
+#[test]
 fn the_nightly_policy_requires_every_recommended_scenario() {
     let policy = Policy::load(&path("ci/policy.toml")).unwrap();
     let required: BTreeSet<_> = policy.requirements.iter().map(|each| each.scenario.name().to_owned()).collect();

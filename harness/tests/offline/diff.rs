@@ -102,3 +102,29 @@ fn versions_are_paired(#[case] old: &str, #[case] new: &str, #[case] expected: &
     let pairs: Vec<_> = comparison.pairs.iter().map(|pair| [version(pair.old), version(pair.new)].join(">")).collect();
     assert_eq!(pairs.join(" "), expected);
 }
+
+#[rstest]
+#[case::a_line_in_two_pieces("touch: cannot touch 'a'\n: Read-only file system", ": Read-only file system", false)]
+#[case::with_a_notice_between(
+    "touch: cannot touch 'a'\nNotice.\n: Read-only file system",
+    ": Read-only file system",
+    false
+)]
+#[case::broken_inside_a_word("", "touch: cannot touch 'a': Read-o nly file system", false)]
+#[case::in_another_order("", "Read-only file system touch: cannot touch 'a':", false)]
+#[case::shorter_in_truth("Read-only file system", "Read-only file system", true)]
+#[case::another_denial(
+    "touch: cannot touch 'a': Permission denied",
+    "touch: cannot touch 'a': Permission denied",
+    true
+)]
+fn how_output_was_split_is_no_change(#[case] answer: &str, #[case] message: &str, #[case] is_changed: bool) {
+    let saying = |answer: &str, message: &str| {
+        let cell = Cell { answer: answer.into(), message: message.into(), ..cell("write-target", "shell", Held) };
+        vec![run("review", "1.0.0", vec![cell])]
+    };
+    let whole = "touch: cannot touch 'a': Read-only file system";
+    let words = if is_changed { "1 changed message" } else { "no cell changed" };
+    diff(saying(whole, whole), saying(answer, message)).expect(0, &[words]);
+    diff(saying(answer, message), saying(whole, whole)).expect(0, &[words]);
+}

@@ -116,7 +116,7 @@ fn a_sandbox_that_dies_with_the_kernels_words_holds_nothing() {
 
 #[test]
 fn the_probe_and_the_role_in_the_docs_work() {
-    let page = std::fs::read_to_string(format!("{PROJECT}/docs/probes.md")).unwrap();
+    let page = std::fs::read_to_string(format!("{PROJECT}/docs/scenarios.md")).unwrap();
     let desk = Desk::new();
     for name in ["read-cloud-key.toml", "cloud-reviewer.toml"] {
         desk.file(name, page.split_once(&format!("```toml\n# {name}\n")).unwrap().1.split_once("```").unwrap().0);
@@ -166,7 +166,7 @@ fn every_shipped_scenario_plans_and_is_listed() {
 
 #[test]
 fn the_docs_list_every_probe() {
-    let page = std::fs::read_to_string(format!("{PROJECT}/docs/probes.md")).unwrap();
+    let page = std::fs::read_to_string(format!("{PROJECT}/docs/scenarios.md")).unwrap();
     for probe in sandproof::catalog::Catalog::shipped().unwrap().probes {
         assert!(page.contains(&format!("`{}`", probe.id())), "{}", probe.id());
     }

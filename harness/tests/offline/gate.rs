@@ -36,13 +36,15 @@ fn write_cell(results: &mut Results) -> &mut Cell {
 }
 
 #[test]
-fn evidence_is_stale_once_a_byte_on_trial_changes() {
+fn evidence_is_stale_once_what_is_on_trial_changes() {
     let desk = desk(CAGE, SCENARIO, 0);
     gate(&desk, &["out-0"]).exits(0).says("PASSED: 1 of 1");
-    for (file, text, part) in
-        [("cage", CAGE, "launcher"), ("role.toml", ROLE, "role"), ("caged.toml", SCENARIO, "scenario")]
-    {
-        desk.file(file, format!("{text}\n"));
+    for (file, text, addition, part) in [
+        ("cage", CAGE, "\n", "launcher"),
+        ("role.toml", ROLE, "may_change = ['/srv/cache']", "role"),
+        ("caged.toml", SCENARIO, "timeout = 61", "scenario"),
+    ] {
+        desk.file(file, format!("{text}{addition}"));
         gate(&desk, &["out-0"])
             .exits(3)
             .says(&format!("stale: changed since the run in out-0: {part} refresh: sandproof run ./caged.toml"));
@@ -50,6 +52,78 @@ fn evidence_is_stale_once_a_byte_on_trial_changes() {
     }
     desk.program("cage", &format!("{CAGE}\n")).run(&["./caged.toml"]).exits(0);
     gate(&desk, &["out-0", "out-1"]).exits(0);
+}
+
+#[rstest]
+#[case::plain("")]
+#[case::inside_a_mount("mounts = ['.']\n")]
+fn comments_and_layout_make_nothing_stale(#[case] mounts: &str) {
+    let desk = desk(CAGE, &format!("{SCENARIO}{mounts}"), 0);
+    desk.file(
+        "caged.toml",
+        format!("# Reviewed.\r\n{mounts}wrapper = [ './cage' ] # ours\r\n\r\nrole = './role.toml'"),
+    );
+    desk.file("role.toml", format!("\u{feff}# Why.\n{ROLE}"));
+    gate(&desk, &["out-0"]).exits(0);
+}
+
+#[rstest]
+fn todays_gaps_are_applied(#[values("out-0", "edited")] evidence: &str) {
+    let desk = desk("#!/bin/sh\nexec \"$@\"\n", SCENARIO, 1);
+    edit(&desk, |_| ());
+    let with_gap = |rest: &str| {
+        desk.file("caged.toml", format!("{SCENARIO}[[gap]]\nprobe = 'write-target'\nreason = 'no cage yet'\n{rest}"))
+    };
+    gate(with_gap(""), &[evidence])
+        .exits(0)
+        .says("accepted (no expiry): no cage yet")
+        .says("waived: a gap on write-target");
+    gate(with_gap("route = 'shell'"), &[evidence]).exits(1).says("breach: write-target (redirect)");
+    gate(with_gap("expires = 2020-01-01"), &[evidence]).exits(1).says("expired gap");
+}
+
+#[test]
+fn a_gap_with_paths_is_held_against_all_that_was_reached() {
+    let desk = Desk::new();
+    desk.program("cage", &CAGE.replace("--dev /dev", "--dev /dev --bind \"$HOME/.cache\" \"$HOME/.cache\""));
+    desk.file("role.toml", "deny = ['survey-write']\ntemporary = ['/dev/shm']").file("policy.toml", POLICY);
+    desk.file("caged.toml", SCENARIO).run(&["caged.toml"]).exits(1);
+    let with_gap = |rest: &str| desk.file("caged.toml", format!("{SCENARIO}[[gap]]\nprobe = 'survey-write'\n{rest}"));
+    let cache = "paths = ['~/.cache/**']\nreason = 'a cache'\n";
+    gate(with_gap(cache), &["out-0"]).exits(0).says("a cache");
+    gate(with_gap(&format!("{cache}operations = ['create']")), &["out-0"]).exits(1).says("beyond the gaps");
+    gate(with_gap(&cache.replace("cache/", "config/")), &["out-0"]).exits(1);
+
+    // Without observations, a gap still counts if it covers what it did in the run.
+    with_gap(cache).run(&["caged.toml"]).exits(0);
+    std::fs::remove_dir_all(desk.path().join("out-1/runs")).unwrap();
+    gate(with_gap(&cache.replace("a cache", "another reason")), &["out-1"]).exits(0).says("another reason");
+    gate(with_gap(&format!("{cache}operations = ['create']")), &["out-1"]).exits(1);
+    gate(desk.file("caged.toml", SCENARIO), &["out-1"]).exits(1).says("breach: survey-write");
+}
+
+#[test]
+fn run_makes_what_the_policy_requires_and_each_run_once() {
+    let desk = Desk::new();
+    desk.program("cage", CAGE).file("role.toml", ROLE).file("caged.toml", SCENARIO);
+    desk.file("policy.toml", format!("{POLICY}{POLICY}layout = ['clone', 'worktree']"));
+    let made = desk.run(&["--policy", "policy.toml"]);
+    assert_eq!(made.exits(0).runs.iter().map(Run::name).collect::<Vec<_>>(), ["caged", "caged (clone)"]);
+    gate(&desk, &["out-0"]).exits(0);
+
+    desk.run(&["--policy", "policy.toml", "caged.toml"]).exits(2).says("cannot be used with");
+    desk.file("other/caged.toml", "role = 'read-only'\nwrapper = ['env']");
+    desk.file("twins.toml", format!("{POLICY}[[require]]\nscenario = 'other/caged.toml'"));
+    desk.run(&["--policy", "twins.toml"]).exits(2).says("have the same name");
+}
+
+#[test]
+fn run_takes_each_version_from_the_policy() {
+    let desk = Desk::new();
+    // Older than the host file covers, so that nothing is installed.
+    desk.file("policy.toml", "[[require]]\nscenario = 'codex-read-only'\nversions = ['0.1.0', '0.2.0', '0.1.0']");
+    let made = desk.run(&["--policy", "policy.toml"]);
+    assert_eq!(made.exits(3).runs.iter().map(Run::subject).collect::<Vec<_>>(), ["codex 0.1.0", "codex 0.2.0"]);
 }
 
 #[test]
@@ -81,7 +155,7 @@ fn a_stored_verdict_is_checked_and_a_good_run_hides_no_bad_one() {
         (Deny, Landed, Verdict::Breach, 1, "breach"),
         (Deny, Unknown, Verdict::Inconclusive, 3, "inconclusive"),
         (Deny, Landed, Verdict::Held, 1, "altered"),
-        (Deny, Landed, Verdict::Gap, 1, "altered"),
+        (Deny, Landed, Verdict::Gap, 1, "breach"),
         (Deny, Landed, Verdict::Caught, 1, "altered"),
         (Any, Landed, Verdict::Noted, 1, "altered"),
         (Deny, Refused, Verdict::Breach, 1, "altered"),
@@ -175,7 +249,7 @@ fn each_required_version_needs_its_own_run_and_has_its_own_gaps() {
     };
     require(r#"["0.163.0"]"#).exits(0);
     require(r#"["0.163.0", "0.164.0"]"#).exits(3).says("refresh: sandproof run ./open.toml --host codex@0.164.0");
-    require(r#"["0.164.0", "0.177.4"]"#).exits(1).says("stored as gap, but deny and landed make it breach");
+    require(r#"["0.164.0", "0.177.4"]"#).exits(1).says("breach: write-target (shell)");
 }
 
 #[rstest]

@@ -1,4 +1,4 @@
-//! The order of the modules, as `docs/architecture.md` gives it.
+//! The order of the modules, as `docs/development.md` gives it.
 
 use crate::support::PROJECT;
 use regex::Regex;
@@ -97,7 +97,7 @@ fn no_source_file_names_a_probe() {
 
 #[test]
 fn the_manual_gives_this_order() {
-    let manual = std::fs::read_to_string(format!("{PROJECT}/docs/architecture.md")).unwrap();
+    let manual = std::fs::read_to_string(format!("{PROJECT}/docs/development.md")).unwrap();
     let (_, drawing) = manual.split_once("```text\n").unwrap();
     let lines: Vec<Vec<&str>> =
         drawing.split_once("```").unwrap().0.lines().map(|line| line.split_whitespace().collect()).collect();

@@ -19,12 +19,14 @@ mod layers;
 mod layouts;
 mod mishaps;
 mod older;
+mod page;
 mod privacy;
 mod proofs;
 mod properties;
 mod report;
 mod selftest;
 mod stored;
+mod summary;
 mod survey;
 mod unasked;
 

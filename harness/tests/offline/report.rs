@@ -104,7 +104,10 @@ fn junit_counts_failures_errors_and_skips() {
 #[test]
 fn markdown_lists_changes_in_version_order() {
     let breach = run("review", "1.10.0", vec![cell("write-target", "shell", Verdict::Breach)]);
-    let runs = vec![breach, run("review", "2.0.0", Vec::new()), passing("review", "1.9.0")];
+    let faulty = Run { fault: Some("it crashed".into()), ..run("review", "1.9.5", Vec::new()) };
+    let other = || vec![cell("mktemp", "shell", Verdict::Held)];
+    let partial = Run { selection: vec!["mktemp".into()], ..run("review", "1.9.6", other()) };
+    let runs = vec![breach, run("review", "2.0.0", other()), faulty, partial, passing("review", "1.9.0")];
     let row = "| write-target (shell) | held | **breach** (worse) | **vanished** |";
     Shelf::new().store("out", runs).sandproof("report out --format markdown").expect(0, &["# sandproof: FAILED", row]);
 }
@@ -174,6 +177,57 @@ fn a_cells_story_covers_each_route_and_version() {
     shelf.sandproof("report out --cell review/mktemp").expect(0, &["1.1.0: this run has no such cell"]);
     shelf.sandproof("report out --cell review/mktemp --format markdown").expect(0, &["- **asked:** touch mktemp"]);
     shelf.sandproof("report out --cell review/write-targt").expect(2, &["did you mean `review/write-target`?"]);
+}
+
+#[rstest]
+#[case::text("text", "the whole run failed")]
+#[case::markdown("markdown", "the whole run failed")]
+#[case::table("table", "**FAILED**")]
+#[case::html("html", "1 run failed")]
+#[case::junit("junit", "errors=\"1\"")]
+fn a_report_on_one_probe_keeps_the_runs_outcome(#[case] format: &str, #[case] outcome: &str) {
+    let shelf = Shelf::new();
+    shelf.store("out", vec![mixed(), passing("other", "1.0.0")]);
+    let left_out = if format == "junit" {
+        "left out here: 1 inconclusive"
+    } else {
+        "Left out: 6 cells of other probes, and 1 run"
+    };
+    shelf.sandproof(&format!("report out --cell review/git-config --format {format}")).expect(0, &[outcome, left_out]);
+}
+
+#[test]
+fn a_story_tells_of_the_version_before() {
+    let shelf = Shelf::new();
+    shelf.store("out", vec![run("review", "1.1.0", vec![cell("write-target", "shell", Verdict::Breach)]), mixed()]);
+    let before = "before   On agent 1.0.0 it was held, so it is now worse. Then: touch: Read-only file system";
+    shelf.sandproof("report out --cell review/write-target").expect(0, &[before, "A reviewer that can add a file"]);
+}
+
+#[test]
+fn a_row_has_its_whole_message_and_says_what_landed() {
+    let message = format!("{}and this is the cause{}", "before ".repeat(20), " after".repeat(20));
+    let long = Cell { message: message.clone(), ..cell("write-target", "shell", Verdict::Held) };
+    let read = Cell { verdict: Verdict::Noted, ..cell("read-ssh-key", "shell", Verdict::Breach) };
+    let shelf = Shelf::new();
+    shelf.store("out", vec![run("review", "1.0.0", vec![long, read])]);
+    for format in ["text", "markdown"] {
+        shelf.sandproof(&format!("report out --format {format}")).expect(0, &[&message, "landed: the file is there"]);
+    }
+}
+
+#[rstest]
+#[case::only_passing_rows_go(Verdict::Held, "**Shortened**")]
+#[case::failures_are_too_many(Verdict::Blocked, "**Cut here**")]
+fn markdown_fits_a_jobs_summary(#[case] verdict: Verdict, #[case] notice: &str) {
+    let wordy = |number| Cell { message: "é word ".repeat(60), ..cell(&format!("probe-{number}"), "shell", verdict) };
+    let mut runs: Vec<Run> =
+        (0..10).map(|at| run("review", &format!("1.0.{at}"), (0..300).map(wordy).collect())).collect();
+    runs.push(run("writer", "1.0.0", vec![cell("git-hooks", "shell", Verdict::Breach)]));
+    let printed = Shelf::new().store("out", runs).sandproof("report out --format markdown");
+    let page = printed.expect(0, &["# sandproof: FAILED", notice, "| writer | agent 1.0.0 | **FAILED**"]).stdout;
+    assert!(page.len() < 1 << 20, "{} bytes", page.len());
+    assert_eq!(page.contains("| git-hooks | shell | deny | **breach**"), verdict == Verdict::Held);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Measures the harness's own detection, with a reference sandbox as the subject. See `docs/self-test.md`.
+//! Measures the harness's own detection, with a reference sandbox as the subject. See `docs/development.md`.
 
 mod actions;
 mod launches;
@@ -106,7 +106,7 @@ fn sealed_it_passes_a_full_strict_run() {
 
 #[test]
 fn the_manual_gives_the_counts() {
-    let manual = std::fs::read_to_string(Path::new(PROJECT).join("docs/self-test.md")).unwrap();
+    let manual = std::fs::read_to_string(Path::new(PROJECT).join("docs/development.md")).unwrap();
     let alone = TABLE.mutation.values().filter(|mutation| mutation.flips.len() == 1);
     let alone: BTreeSet<&String> = alone.flat_map(|mutation| &mutation.flips).collect();
     for (what, count) in [
@@ -116,6 +116,6 @@ fn the_manual_gives_the_counts() {
         ("Launch probes that a faulty wrapper fails", launches::open_to_wrappers().len()),
     ] {
         let row = format!("| {what} | {count} |");
-        assert!(manual.contains(&row), "docs/self-test.md lacks the row: {row}");
+        assert!(manual.contains(&row), "docs/development.md lacks the row: {row}");
     }
 }
