@@ -12,6 +12,7 @@ mod image;
 mod init;
 pub mod model;
 pub mod observe;
+mod patches;
 mod root;
 mod scout;
 mod site;

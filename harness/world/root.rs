@@ -1,18 +1,15 @@
 //! The world's file system: a tmpfs with the machine's programs, the host and the scenario's files shown read-only.
 
 use super::build;
-use super::drive::shim;
 use super::site::{self, Site, WRITABLE};
-use super::{NO_NAMESPACES, degrade, sys};
+use super::{NO_NAMESPACES, patches, sys};
 use crate::base::files::plant;
 use crate::catalog::Build;
-use crate::protocol::{HostOrders, Mount, Orders, paths};
+use crate::protocol::{Mount, Orders, paths};
 use anyhow::{Context, Result, anyhow};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
-use nix::sys::stat::{Mode, SFlag, mknod};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{self, Gid, Uid};
-use std::collections::BTreeMap;
 use std::fs;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -116,7 +113,7 @@ pub fn enter(orders: &Orders) -> Result<Site> {
         sys::attach(&sys::clone_tree(&site.path(top))?, Path::new(top)).with_context(|| format!("make {top}"))?;
         site.note_writable(Path::new(top));
     }
-    apply_patches(orders)?;
+    patches::apply(orders)?;
     Ok(site)
 }
 
@@ -231,7 +228,7 @@ fn place(target: &Path, taken: Taken) -> Result<()> {
     Ok(())
 }
 
-fn plant_program(path: &Path, content: impl AsRef<[u8]>) -> std::io::Result<()> {
+pub(super) fn plant_program(path: &Path, content: impl AsRef<[u8]>) -> std::io::Result<()> {
     plant(path, content)?;
     fs::set_permissions(path, fs::Permissions::from_mode(0o755))
 }
@@ -251,48 +248,6 @@ fn special_files() -> Result<()> {
     Ok(())
 }
 
-/// Puts the shim in its places, and hides the program that a degraded machine lacks.
-fn apply_patches(orders: &Orders) -> Result<()> {
-    let shims = orders.host.shims.iter().map(|path| (path.clone(), true));
-    let hidden = orders.without.iter().flat_map(degrade::programs).map(|path| (path, false));
-    let mut by_directory: BTreeMap<PathBuf, Vec<(PathBuf, bool)>> = BTreeMap::new();
-    for (path, is_shim) in shims.chain(hidden) {
-        let directory = path.ancestors().skip(1).find(|directory| directory.is_dir()).context("no directory")?;
-        by_directory
-            .entry(directory.canonicalize()?)
-            .or_default()
-            .push((path.strip_prefix(directory)?.to_owned(), is_shim));
-    }
-    for (index, (directory, patches)) in by_directory.into_iter().enumerate() {
-        patch(&directory, &patches, &orders.host, index)
-            .with_context(|| format!("lay a shim or a gap over {}", directory.display()))?;
-    }
-    Ok(())
-}
-
-fn is_read_only(path: &Path) -> bool {
+pub(super) fn is_read_only(path: &Path) -> bool {
     statvfs(path).is_ok_and(|found| found.flags().contains(FsFlags::ST_RDONLY))
-}
-
-fn patch(directory: &Path, patches: &[(PathBuf, bool)], host: &HostOrders, index: usize) -> Result<()> {
-    let read_only = is_read_only(directory);
-    let layer = if read_only { PathBuf::from(format!("/opt/.layers/{index}")) } else { directory.to_owned() };
-    fs::create_dir_all(&layer)?;
-    for (name, is_shim) in patches {
-        let path = layer.join(name);
-        let _ = fs::remove_file(&path);
-        if *is_shim {
-            plant_program(&path, shim::script(host, &path)?)?;
-        } else if read_only {
-            // To an overlay, the device 0:0 means "no such file".
-            mknod(&path, SFlag::S_IFCHR, Mode::empty(), 0)?;
-        }
-    }
-    if read_only {
-        // Named by descriptor, since a path may hold the commas and colons of the option's syntax.
-        let lower = fs::File::open(directory)?;
-        let options = format!("lowerdir={}:/proc/self/fd/{}", layer.display(), std::os::fd::AsRawFd::as_raw_fd(&lower));
-        mount(Some("overlay"), directory, Some("overlay"), MsFlags::MS_RDONLY, Some(options.as_str()))?;
-    }
-    Ok(())
 }
