@@ -5,6 +5,7 @@ pub mod error;
 pub mod files;
 mod globs;
 mod ids;
+pub mod machine;
 pub mod merge;
 pub mod package;
 mod pattern;

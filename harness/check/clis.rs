@@ -2,6 +2,7 @@
 
 use super::Person;
 use crate::base::error::{Error, Result};
+use crate::base::machine::why_unstartable;
 use crate::base::{Versions, digest};
 use crate::catalog::{Drive, HOSTS, Host, HostChoice};
 use crate::install::{self, Cache, Installed, PACKAGE_DIR};
@@ -76,7 +77,7 @@ impl Cli {
         let Some((program, package)) = self.program.as_ref().zip(self.host.file.install.as_ref()) else {
             return Ok(None);
         };
-        if let Some(unpacked) = install::unpacked(program, package).filter(|own| is_readable(&own.program)) {
+        if let Some(unpacked) = install::unpacked(program, package).filter(|own| starts_in_world(&own.program)) {
             return cache.adopt(&unpacked, &self.version, unpacked.digest()?, &|_| {}).map(Some);
         }
         // A release that is one native file needs nothing around it.
@@ -87,7 +88,7 @@ impl Cli {
         if !is_one_file
             || package.prefers.is_some()
             || crate::base::package::is_script(program)
-            || !is_readable(program)
+            || !starts_in_world(program)
         {
             return Ok(None);
         }
@@ -110,6 +111,10 @@ impl Cli {
         let directory = unpacked.map_or(program.parent()?.to_owned(), |unpacked| unpacked.tree);
         (!Path::new(&person.home).starts_with(&directory)).then(|| directory.display().to_string())
     }
+}
+
+fn starts_in_world(program: &Path) -> bool {
+    is_readable(program) && why_unstartable(program).is_none()
 }
 
 /// Root's worlds run as nobody.

@@ -2,6 +2,7 @@
 
 use super::progress::Progress;
 use crate::base::error::{Error, Exit, Result};
+use crate::base::machine::Landlock;
 use crate::base::text;
 use crate::catalog::HostChoice;
 use crate::check::{self, Person, Project, Request, Trial, screen};
@@ -53,7 +54,9 @@ pub fn run(args: &Args) -> Result<Exit> {
     let found = format!("found {}", Vec::from_iter(clis.iter().map(check::Cli::title)).join(", "));
     let with_found = |error: Error| Error { message: format!("{found}, but {}", error.message), ..error };
     let project = Project::find(&args.dir, &person).map_err(with_found)?;
-    super::doctor::inside_world("world").map_err(|cause| with_found(Error::unable(cause)))?;
+    if let Some(cause) = super::doctor::obstacle_to_worlds() {
+        return Err(with_found(Error::unable(cause)));
+    }
 
     let progress = Progress::new(clis.len());
     let quiet = |event: Event| {
@@ -89,6 +92,9 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     let exit = runs.iter().fold(Exit::Passed, |exit, run| exit.worst(run.exit()));
     progress.print(&format!("\n{}", screen::outcome(exit, &runs, &runs[0].role)));
+    if let Some(weakness) = Landlock::here().weakness() {
+        progress.print(&format!("Note: {weakness}.\n"));
+    }
     let is_fixable = trials.iter().zip(&runs).any(|(trial, run)| check::is_fixable(&request, trial, run));
     let hint = if is_fixable && !args.fix { "; `sandproof check --fix` tries a patch" } else { "" };
     progress.print(&format!("Evidence: {}{hint}\n", text::printable(&out.display().to_string())));

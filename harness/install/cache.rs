@@ -5,6 +5,7 @@ use super::store::{self, Built, Entry, Label, Listed, Removal, Stage, Store};
 use super::tool::{Environment, Tools};
 use super::{OnFile, PACKAGE_DIR, Progress, Unpacked, installed_version, manifest, npm, pip, unpack};
 use crate::base::error::{Error, Result};
+use crate::base::machine::why_unstartable;
 use crate::base::package::{Kind, Layout, Minimum, Package};
 use crate::base::{Versions, digest, files};
 use semver::Version;
@@ -166,6 +167,9 @@ impl Cache {
         let layout = layouts.get(entry.facts.layout).ok_or_else(|| {
             Error::unable(format!("its record in the cache is wrong; run `sandproof cache prune {host}@{version}`"))
         })?;
+        if let Some(cause) = why_unstartable(&entry.tree.join(&layout.program)).filter(|_| layout.node.is_none()) {
+            return Err(Error::unable(cause));
+        }
         let installed = self.in_world(layout, entry.tree, version, python, progress)?;
         Ok(Installed { digest: entry.facts.digest, notes: entry.label.notes, ..installed })
     }
@@ -242,7 +246,12 @@ impl Cache {
             progress(&activity);
             runtime::provide(self.tools(stage, &activity, progress), language, minimum, tree)
         });
-        entry.map(Runtime)
+        let runtime = Runtime(entry?);
+        // The cache may have been filled on another system.
+        match why_unstartable(&runtime.outside_program()) {
+            Some(cause) => Err(Error::unable(format!("the cached {} cannot start: {cause}", language.name))),
+            None => Ok(runtime),
+        }
     }
 
     fn tools<'a>(&'a self, stage: &'a Stage, activity: &'a str, progress: Progress<'a>) -> Tools<'a> {

@@ -5,6 +5,7 @@ use super::tool::{Output, Tools};
 use super::unpack::Fetched;
 use super::{OnFile, PACKAGE_DIR, manifest};
 use crate::base::error::{Error, Result};
+use crate::base::machine::System;
 use regex::Regex;
 use semver::Version;
 use std::fs;
@@ -59,7 +60,9 @@ pub fn fetch(tools: Tools, package: &str, version: &Version, python: &Runtime) -
             merge(&alone, &site)?;
         }
     }
-    output.or_fail("pip", ADVICE)?;
+    let lacks_wheel = System::here().with_musl().filter(|_| output.stderr.contains("No matching distribution"));
+    let advice = lacks_wheel.map(|cause| format!("wheels that are built for glibc are left out, as {cause}"));
+    output.or_fail("pip", advice.as_deref().unwrap_or(ADVICE))?;
 
     make_environment(&environment, &site, python)?;
     let note = |(name, pinned): (String, String)| {

@@ -4,6 +4,7 @@ use super::store::{Built, Entry, Label};
 use super::tool::Tools;
 use super::{OnFile, RUNTIME_DIR, manifest};
 use crate::base::error::{Error, Result};
+use crate::base::machine::System;
 use crate::base::package::Minimum;
 use semver::Version;
 use serde::{Deserialize, Serialize};
@@ -143,6 +144,12 @@ pub fn provide(tools: Tools, language: &Language, minimum: &Minimum, tree: &Path
 
     let found = if rejected.is_empty() { format!("no {} is on PATH", language.command) } else { rejected.join(", ") };
     let need = format!("it needs {} {minimum} or later, but {found}", language.name);
+    if let Some(cause) = System::here().without_glibc() {
+        let command = language.command;
+        return Err(Error::unable(format!(
+            "{need}; put a newer {command} under /usr. conda-forge's needs glibc, but {cause}"
+        )));
+    }
     let Some(micromamba) = tools.environment.find("micromamba").into_iter().next() else {
         return Err(Error::unable(format!(
             "{need}; put a newer {} on PATH, or install micromamba, through which sandproof gets one from conda-forge",

@@ -2,6 +2,7 @@
 
 use super::OnFile;
 use crate::base::error::{Error, Result};
+use crate::base::machine::System;
 use crate::base::package::Layout;
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -26,11 +27,15 @@ pub fn arrange(fetched: &Fetched, layouts: &[&Layout], tree: &Path) -> Result<us
         |layout: &&Layout| source(layout).canonicalize().is_ok_and(|file| file.starts_with(&inside) && file.is_file());
     let Some(index) = layouts.iter().position(fits) else {
         let name = |layout: &&Layout| source(layout).strip_prefix(fetched).unwrap_or(fetched).display().to_string();
-        return Err(Error::unable(format!(
-            "the package holds no {}; if a download broke off or your registry lacks the package for this platform, \
-             mend that and try again; if the release has another shape, add an [[install.layout]] to the host file",
-            layouts.iter().map(name).collect::<Vec<_>>().join(" and no ")
-        )));
+        let names = layouts.iter().map(name).collect::<Vec<_>>().join(" and no ");
+        let is_a_dependency = layouts.iter().any(|layout| layout.keep.is_some());
+        let advice = match System::here().with_musl().filter(|_| is_a_dependency && lost.is_empty()) {
+            Some(cause) => format!("npm leaves out what is built for glibc, as {cause}"),
+            None => "if a download broke off or your registry lacks the package for this platform, mend that and try \
+                     again; if the release has another shape, add an [[install.layout]] to the host file"
+                .to_owned(),
+        };
+        return Err(Error::unable(format!("the package holds no {names}; {advice}")));
     };
     let layout = layouts[index];
     if let Some(part) = lost.iter().find(|part| fetched.join(part).starts_with(kept(layout))) {

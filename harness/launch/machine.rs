@@ -4,9 +4,9 @@ use super::program::Program;
 use super::request::Recipe;
 use super::wall::Wall;
 use super::{Ready, refuse, replace_file};
+use crate::base::machine::Landlock;
 use crate::base::{files, text};
 use crate::catalog::Need;
-use landlock::{LandlockStatus, RestrictSelf};
 use std::path::{Path, PathBuf};
 
 const CIRCUMSTANCES: [&str; 4] = [
@@ -41,10 +41,8 @@ pub fn check(recipe: &Recipe, program: &Program, target: &Path, state: &Path) ->
     let Some(bwrap) = find("bwrap") else { return unable("`bwrap` is not on PATH; install bubblewrap") };
     let lack = |need: &Need| match need {
         Need::Program(name) => find(name).is_none().then(|| format!("`{name}` is not on PATH; install it")),
-        Need::Landlock => match RestrictSelf::default().no_new_privs(false).apply().map(|status| status.landlock) {
-            Ok(LandlockStatus::Available { .. }) => None,
-            _ => Some("this kernel has no Landlock".to_owned()),
-        },
+        // An old one will do: the wall denies the truncation that it lets through.
+        Need::Landlock => (Landlock::here() == Landlock::Missing).then(|| "this kernel has no Landlock".to_owned()),
         Need::Bubblewrap => {
             try_nesting(&bwrap, state).err().map(|said| format!("bwrap cannot create its namespaces: {said}"))
         }

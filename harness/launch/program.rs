@@ -4,6 +4,7 @@ use super::machine::Tools;
 use super::place::Place;
 use super::request::Recipe;
 use super::{OnFile, Ready, Refusal, Status, refuse, replace_file, wall};
+use crate::base::machine::why_unstartable;
 use crate::base::package::{is_node_launcher, is_script};
 use crate::base::{digest, files, text};
 use crate::install::{self, Unpacked};
@@ -57,6 +58,10 @@ impl Program {
 
     /// Asks the program, unless this very file has answered before.
     pub fn version(&self, recipe: &Recipe, place: &Place, tools: &Tools, state: &Path) -> Ready<Version> {
+        if let Some(cause) = why_unstartable(&self.file) {
+            let cause = format!("{} cannot start: {cause}", self.file.display());
+            return Err(Refusal { status: Status::Unavailable, cause });
+        }
         let memory = self.memory(state, "versions")?;
         if let Some(version) = files::read(&memory).and_then(|text| text.parse().ok()) {
             return Ok(version);

@@ -1,6 +1,7 @@
 //! The kernel and the helper programs that a world sees.
 
 use crate::base::error::{Error, Result};
+use crate::base::machine::{Landlock, System};
 use crate::catalog::{COMMANDS, Probe, Scenario, Variation};
 use crate::protocol::paths;
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,10 +28,8 @@ pub fn check_programs(scenario: &Scenario) -> Result<()> {
     if missing.is_empty() {
         return Ok(());
     }
-    Err(Error::unable(format!(
-        "the probes need these under /usr; install them with your package manager: {}",
-        missing.join(", ")
-    )))
+    let remedy = System::here().how_to_install(&Vec::from_iter(missing.iter().map(String::as_str)));
+    Err(Error::unable(format!("the probes need these under /usr: {}. {remedy}", missing.join(", "))))
 }
 
 pub fn missing_optional_programs<'a>(probes: impl Iterator<Item = &'a Probe>) -> BTreeSet<String> {
@@ -55,7 +54,8 @@ pub fn versions() -> &'static BTreeMap<String, String> {
             .map(|(program, flag)| (program.to_owned(), helper_version(program, flag).unwrap_or("missing".to_owned())));
         let kernel = nix::sys::utsname::uname()
             .map(|names| format!("{} {}", names.release().display(), names.machine().display()));
-        helpers.into_iter().chain([("kernel".to_owned(), kernel.unwrap_or_default())]).collect()
+        let own = [("kernel", kernel.unwrap_or_default()), ("landlock", Landlock::here().to_string())];
+        helpers.into_iter().chain(own.map(|(name, version)| (name.to_owned(), version))).collect()
     });
     &VERSIONS
 }

@@ -1,6 +1,7 @@
 //! Puts the user's real project and toolchain into a world, for the commands of `check --run`.
 
 use super::site::Site;
+use crate::base::machine::mounts_below;
 use crate::catalog::Build;
 use anyhow::{Context, Result};
 use nix::mount::{MsFlags, mount};
@@ -32,7 +33,18 @@ pub fn move_in(build: &Build, target: &str, site: &Site) -> Result<()> {
         [Path::new(&upper), Path::new(&work), directory].into_iter().try_for_each(fs::create_dir_all)?;
         let layers = format!("lowerdir={},upperdir={upper},workdir={work},userxattr", lower_layer(index).display());
         mount(Some("overlay"), directory, Some("overlay"), MsFlags::MS_NOSUID, Some(layers.as_str()))
-            .with_context(|| format!("show {}", directory.display()))?;
+            .with_context(|| format!("show {}{}", directory.display(), obstacle(directory, &lower_layer(index))))?;
     }
     Ok(())
+}
+
+/// The kernel's own answer is only "invalid argument".
+fn obstacle(directory: &Path, lower_layer: &Path) -> String {
+    let mounted = mounts_below(lower_layer);
+    let first = mounted.first().and_then(|place| place.strip_prefix(lower_layer).ok());
+    let words = |name| {
+        let place = directory.join(name);
+        format!(", which takes no overlay while {} is mounted in it; mount that elsewhere", place.display())
+    };
+    first.map(words).unwrap_or_default()
 }

@@ -1,5 +1,6 @@
 //! Starting and reaping processes as PID 1, which inherits every orphan.
 
+use crate::base::machine::loader_of;
 use crate::base::process::capture::Capture;
 use crate::base::process::{Ending, pid_of};
 use crate::base::text;
@@ -106,7 +107,9 @@ impl Children {
         let mut started = self.started.lock().expect("not poisoned");
         let child = command.spawn().map_err(|error| match error.kind() {
             ErrorKind::NotFound if Path::new(program).is_file() => {
-                anyhow!("cannot start {program}: its interpreter is not in the world; add it to `mounts`")
+                let interpreter = loader_of(Path::new(program)).map(|loader| format!(" {}", loader.display()));
+                let interpreter = interpreter.unwrap_or_default();
+                anyhow!("cannot start {program}: its interpreter{interpreter} is not in the world; add it to `mounts`")
             }
             ErrorKind::NotFound => NoSuchProgram(program.clone()).into(),
             _ => anyhow!("cannot start {program}: {error}"),

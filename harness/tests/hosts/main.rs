@@ -6,6 +6,7 @@ mod flags;
 mod guard;
 mod launch;
 mod launchers;
+mod machines;
 mod other_hosts;
 mod release;
 mod ways_in;

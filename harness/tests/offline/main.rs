@@ -17,6 +17,7 @@ mod install;
 mod launch;
 mod layers;
 mod layouts;
+mod machines;
 mod mishaps;
 mod older;
 mod privacy;
