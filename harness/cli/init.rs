@@ -5,7 +5,7 @@ use crate::base::error::{Error, Exit, Result};
 use crate::base::text::{printable, shell_words};
 use crate::catalog::Subject;
 use crate::install::Cache;
-use crate::release::starter::{POLICY, Rehearsal, Starter, WORKFLOW, Wish};
+use crate::release::starter::{Origin, POLICY, Rehearsal, Starter, WORKFLOW, Wish};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -35,6 +35,9 @@ pub struct Args {
     /// Only read the program's files; start nothing, and install no CLI
     #[arg(long)]
     no_try: bool,
+    /// Where the workflow gets sandproof [default: the repository and commit that this one was built from]
+    #[arg(long, value_name = "URL[#COMMIT]")]
+    source: Option<String>,
     /// The launcher's arguments [default: '{{ target }}' '{{ prompt_file }}']
     #[arg(last = true, requires = "launcher")]
     arguments: Vec<String>,
@@ -42,7 +45,11 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let here = std::env::current_dir().map_err(|error| Error::usage(format!("the working directory: {error}")))?;
-    let Args { launcher, host, role, wrapper, no_try, arguments } = args;
+    let Args { launcher, host, role, wrapper, no_try, source, arguments } = args;
+    let origin = match source {
+        Some(source) => Origin::of_this_program().overridden_by(source)?,
+        None => Origin::of_this_program(),
+    };
     let wish = Wish {
         here: &here,
         program: launcher.as_deref(),
@@ -50,6 +57,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         is_wrapper: *wrapper,
         host: host.as_deref(),
         role,
+        origin: &origin,
     };
     let (cache, progress) = (Cache::open()?, Progress::new(1));
     let rehearsal = Rehearsal { cache: &cache, listener: &|event| progress.show(event) };
@@ -66,7 +74,8 @@ pub fn run(args: &Args) -> Result<Exit> {
             "\nThe scenario runs `{command}`, which must start {host}.\nEdit `launcher` if yours takes other arguments.\n"
         )))?;
     }
-    for note in notes {
+    let of_workflow = written.iter().any(|path| path == WORKFLOW).then(|| origin.note());
+    for note in notes.into_iter().chain(of_workflow) {
         super::print(&format!("\n{}\n", printable(&note)))?;
     }
     super::print(&format!("\nNext: sandproof run {name}\n"))?;
@@ -84,6 +93,8 @@ fn write_all(name: &str, scenario: &str, others: [(&str, String); 2], written: &
     for (path, text) in others {
         said += &if create(path, &text, written)? {
             format!("wrote {path}\n")
+        } else if path == WORKFLOW {
+            format!("kept  {path}; it should run `sandproof run --policy {POLICY}`\n")
         } else {
             format!("kept  {path}; add {name} to it\n")
         };

@@ -3,11 +3,13 @@
 mod complaints;
 mod draft;
 mod needs;
+mod origin;
 mod rehearsal;
 mod runtimes;
 mod scripts;
 mod tools;
 
+pub use origin::{Origin, public_url};
 pub use rehearsal::Rehearsal;
 
 use crate::base::error::{Error, Result};
@@ -34,6 +36,8 @@ pub struct Wish<'a> {
     pub is_wrapper: bool,
     pub host: Option<&'a str>,
     pub role: &'a str,
+    /// Of the sandproof that the workflow installs.
+    pub origin: &'a Origin,
 }
 
 pub struct Starter {
@@ -57,6 +61,7 @@ impl Starter {
         let pinned = scenario.host.as_ref().map(|choice| format!("\"{}\", ", choice.host.file.pinned));
         let values =
             [("SCENARIO", name.clone()), ("POLICY", POLICY.to_owned()), ("PINNED", pinned.unwrap_or_default())];
+        let values = [&values[..], &wish.origin.values()].concat();
         let [policy, workflow] =
             [include_str!("policy.toml"), include_str!("workflow.yml")].map(|text| fill(text, &values));
         Ok(Self { name, scenario, policy, workflow, notes })

@@ -25,7 +25,7 @@ fn the_files_fit_the_launcher_and_each_other() {
     let run = format!("sandproof run ./{name} --host codex@");
     desk.sandproof(&["gate", "out", "--policy", "sandproof-policy.toml"]).exits(3).says(&run);
     let workflow = fs::read_to_string(desk.path().join(".github/workflows/sandproof.yml")).unwrap();
-    assert!(workflow.contains(&format!("sandproof run {name} ")), "{workflow}");
+    assert!(workflow.contains("sandproof run --policy sandproof-policy.toml "), "{workflow}");
 
     let example = regex::Regex::new(r"(?m)^# (\[|\w+ = )").unwrap();
     desk.file("all.toml", &*example.replace_all(&scenario.source.text, "$1"));
