@@ -1,4 +1,5 @@
 # To have the bundle signed, put an Ed25519 private key in PEM into the secret SANDPROOF_SIGNING_KEY.
+# Each action is pinned to a commit, since whoever can move a tag could otherwise read that key.
 name: nightly
 
 on:
@@ -10,6 +11,7 @@ permissions:
   contents: read
 
 env:
+  RUSTUP_TOOLCHAIN: 1.95.0
   SANDPROOF: ${{ github.workspace }}/target/release/sandproof
 
 jobs:
@@ -18,16 +20,23 @@ jobs:
     timeout-minutes: 20
     outputs:
       parts: ${{ steps.list.outputs.parts }}
+      digest: ${{ steps.digest.outputs.digest }}
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
+      # From no cache: this binary is later given the key.
       - run: cargo build --locked --release
+      - id: digest
+        run: |
+          digest=$(sha256sum < "$SANDPROOF")
+          echo "digest=${digest%% *}" >> "$GITHUB_OUTPUT"
       - id: list
         run: |
           parts=$(ci/nightly --step list)
           echo "parts=$parts" >> "$GITHUB_OUTPUT"
-      - uses: actions/upload-artifact@v6
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6
         with:
           name: binary
           path: target/release/sandproof
@@ -42,13 +51,13 @@ jobs:
       fail-fast: false
       matrix: ${{ fromJSON(needs.build.outputs.parts) }}
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
-      - uses: actions/setup-node@v6
+      - uses: actions/setup-node@48b55a011bda9f5d6aeb4c2d9c7362e8dae4041e # v6.4.0
         with:
           node-version: 24
-      - uses: actions/download-artifact@v7
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           name: binary
           path: target/release
@@ -59,7 +68,7 @@ jobs:
         run: |
           chmod +x "$SANDPROOF"
           ci/nightly --step run --host "$PART_HOST" --version "$PART_VERSION" night
-      - uses: actions/upload-artifact@v6
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6
         if: ${{ !cancelled() }}
         with:
           name: part-${{ matrix.host }}-${{ matrix.version }}
@@ -69,13 +78,14 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
-      - uses: actions/setup-node@v6
+      - uses: actions/setup-node@48b55a011bda9f5d6aeb4c2d9c7362e8dae4041e # v6.4.0
         with:
           node-version: 24
       - run: ci/prepare-runner
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
       - run: cargo test --locked --no-fail-fast --test offline --test hosts -- --ignored
 
   sessions:
@@ -88,13 +98,13 @@ jobs:
       matrix:
         script: [public, drives]
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
-      - uses: actions/setup-node@v6
+      - uses: actions/setup-node@48b55a011bda9f5d6aeb4c2d9c7362e8dae4041e # v6.4.0
         with:
           node-version: 24
-      - uses: actions/download-artifact@v7
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           name: binary
           path: target/release
@@ -117,18 +127,22 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v7
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           name: binary
           path: target/release
-      - uses: actions/download-artifact@v7
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           pattern: part-*
           merge-multiple: true
           path: night/parts
+      # Any job of this run can replace an artifact, but not the output of another job.
+      - env:
+          DIGEST: ${{ needs.build.outputs.digest }}
+        run: sha256sum --check --strict <<< "$DIGEST  $SANDPROOF"
       # The gate takes the digest of a wrapper's program, so that must be here too.
       - run: ci/prepare-runner
       - env:
@@ -143,7 +157,7 @@ jobs:
           ci/nightly --step merge night
       - if: ${{ !cancelled() }}
         run: head -c 1000000 night/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v6
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6
         if: ${{ !cancelled() }}
         with:
           name: nightly
