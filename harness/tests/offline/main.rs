@@ -4,6 +4,7 @@ mod broken_cli;
 mod browser;
 mod bundle;
 mod check;
+mod ci;
 mod commands;
 mod committed;
 mod containment;
