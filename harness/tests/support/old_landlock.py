@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """old_landlock.py ABI COMMAND...: runs the command on a kernel that says it has this Landlock ABI, or with 0 none.
 
 Programs ask for the ABI, and then use only the rights that it has, so they behave as on that older kernel.
