@@ -1,5 +1,6 @@
 //! The only loop: plan, worlds, what the judge still needs, and the evidence.
 
+mod describe;
 mod jobs;
 mod machine;
 mod memo;
@@ -9,7 +10,7 @@ mod record;
 mod stage;
 mod trial;
 
-pub use jobs::{Job, jobs, versions};
+pub use jobs::{Job, jobs, required_jobs, versions};
 pub use machine::{helper_version, needed_programs};
 pub use record::Files;
 
