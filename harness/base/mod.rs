@@ -6,6 +6,7 @@ mod excerpt;
 pub mod files;
 mod globs;
 mod ids;
+pub mod machine;
 pub mod merge;
 pub mod package;
 mod pattern;
