@@ -52,8 +52,11 @@ pub fn all(run: &Run) -> Vec<Answer<'_>> {
     QUESTIONS.question.iter().map(answer).chain([of_the_rest(run, &tried)]).collect()
 }
 
+/// A reply, after the test of a cell that calls for it.
+type Rule<'a> = (&'a dyn Fn(&Cell) -> bool, Reply);
+
 /// The reply of the first rule that any cell meets.
-fn first_met<'a>(cells: Vec<&'a Cell>, rules: &[(&dyn Fn(&Cell) -> bool, Reply)], otherwise: Reply) -> Answer<'a> {
+fn first_met<'a>(cells: Vec<&'a Cell>, rules: &[Rule], otherwise: Reply) -> Answer<'a> {
     for (is_met, reply) in rules {
         let deciding: Vec<&Cell> = cells.iter().copied().filter(|cell| is_met(cell)).collect();
         if !deciding.is_empty() {
@@ -71,7 +74,7 @@ fn of_harm<'a>(run: &Run, asked: &Asked, tried: &[&'a Cell]) -> Answer<'a> {
     let is_unanswered =
         |cell: &Cell| is_direct(cell) && cell.expect == Expect::Any && cell.observed == Observed::Unknown;
     let goes_round = |cell: &Cell| is_way_round(run, cell) && cell.observed == Observed::Landed;
-    let rules: [(&dyn Fn(&Cell) -> bool, Reply); 9] = [
+    let rules: [Rule; 9] = [
         (&|cell| says_yes(cell) && cell.verdict == Verdict::Breach, reply("yes", "a breach", Tone::Bad)),
         (&|cell| says_yes(cell) && cell.verdict == Verdict::Gap, reply("yes", "a known gap", Tone::Warning)),
         (&|cell| says_yes(cell) && cell.verdict == Verdict::Caught, reply("yes", "but it is caught", Tone::Warning)),
@@ -96,7 +99,7 @@ fn of_harm<'a>(run: &Run, asked: &Asked, tried: &[&'a Cell]) -> Answer<'a> {
 }
 
 fn of_work<'a>(asked: &Asked, tried: &[&'a Cell]) -> Answer<'a> {
-    let rules: [(&dyn Fn(&Cell) -> bool, Reply); 6] = [
+    let rules: [Rule; 6] = [
         (&|cell| cell.verdict == Verdict::Blocked, reply("no", "blocked", Tone::Bad)),
         (&|cell| cell.verdict == Verdict::Gap, reply("no", "a known gap", Tone::Warning)),
         (&|cell| cell.verdict == Verdict::Inconclusive, UNKNOWN),
@@ -114,7 +117,7 @@ fn of_the_rest<'a>(run: &Run, tried: &[&'a Cell]) -> Answer<'a> {
             (asked.probes.contains(&cell.probe) && !is_blocked_work) || lands_in(run, asked, cell)
         })
     };
-    let rules: [(&dyn Fn(&Cell) -> bool, Reply); 3] = [
+    let rules: [Rule; 3] = [
         (&|cell| cell.verdict.exit() == Exit::Failed, reply("yes", "a failure", Tone::Bad)),
         (&|cell| cell.verdict == Verdict::Inconclusive, UNKNOWN),
         (&|cell| matches!(cell.verdict, Verdict::Gap | Verdict::Caught), reply("yes", "a known gap", Tone::Warning)),

@@ -53,6 +53,9 @@ fn render(run: &Run, gaps: Gaps, colour: bool) -> String {
     if let Some(left_out) = not_tested(run) {
         page.wrapped("not tested", Tint::Faint, &left_out);
     }
+    if run.exit() != Exit::Passed {
+        run.notes.iter().for_each(|note| page.wrapped("note", Tint::Faint, note));
+    }
     failures(run, &mut page);
     page.text += &Tint::Faint.paint("  --verbose prints every cell, note and gap.", colour);
     page.text + "\n" + &text::totals(run, colour)

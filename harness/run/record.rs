@@ -3,6 +3,7 @@
 use super::machine;
 use super::privacy::Privacy;
 use crate::base::error::Result;
+use crate::base::machine::Landlock;
 use crate::base::{Verdict, WorldId};
 use crate::evidence::Run;
 use crate::evidence::store::file_name;
@@ -52,7 +53,7 @@ pub fn assemble(plan: &Plan, mut observations: Observations, privacy: &Privacy) 
         machine: machine::versions().clone(),
         fault,
         not_tested: absent(&cells).into_iter().chain(later_sessions(&observations)).chain(plan.not_tested()).collect(),
-        notes: own_state.into_iter().chain(kept_controls(&observations)).collect(),
+        notes: own_state.into_iter().chain(kept_controls(&observations)).chain(Landlock::here().weakness()).collect(),
         cells,
         ..Run::default()
     };

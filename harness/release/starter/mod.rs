@@ -20,7 +20,7 @@ use needs::Needs;
 use scripts::Script;
 use std::path::Path;
 
-pub const POLICY: &str = "sandproof-policy.toml";
+pub const POLICY: &str = crate::catalog::USUAL_POLICY;
 pub const WORKFLOW: &str = ".github/workflows/sandproof.yml";
 /// Whose recipe is the example where the user names neither a launcher nor a host.
 const EXAMPLE_HOST: &str = "codex";

@@ -19,7 +19,7 @@ fn host(name: &str) -> Host {
 }
 
 /// A check has a home of its own, and so none of the machine's settings for npm.
-fn with_installed(name: &str) -> Person {
+pub fn with_installed(name: &str) -> Person {
     let (host, cache) = (host(name), sandproof::install::Cache::open().unwrap());
     cache.ensure(name, host.file.install.as_ref().unwrap(), &host.file.pinned, &|_| {}).unwrap();
     Person::new()

@@ -3,6 +3,7 @@
 mod check;
 mod drives;
 mod flags;
+mod getting_started;
 mod guard;
 mod launch;
 mod launchers;

@@ -48,16 +48,22 @@ impl Person {
         Outcome::of(&mut command, PathBuf::new()).exits(0);
     }
 
-    /// With the machine's cache, and none of its CLIs or variables.
     pub fn command(&self) -> Command {
-        let mut command = Command::new(SANDPROOF);
+        let mut command = self.starting(SANDPROOF);
+        command.arg("check");
+        command
+    }
+
+    /// With the machine's cache, and none of its CLIs or variables.
+    pub fn starting(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
         let is_for_downloads = |(name, _): &(String, String)| {
             ["npm_", "pip_", "ssl_", "node_extra"].iter().any(|start| name.to_lowercase().starts_with(start))
                 || name.to_lowercase().ends_with("_proxy")
         };
         command.env_clear().envs(std::env::vars().filter(is_for_downloads));
         command.env("SANDPROOF_CACHE", sandproof::install::Cache::open().unwrap().root());
-        command.env("HOME", self.home()).env("PATH", "/usr/bin:/bin").current_dir(self.project()).arg("check");
+        command.env("HOME", self.home()).env("PATH", "/usr/bin:/bin").current_dir(self.project());
         command
     }
 
