@@ -53,8 +53,10 @@ impl Source {
     /// How a command line in the working directory names the file.
     pub fn reference(&self) -> String {
         let Some(path) = self.path() else { return self.name.clone() };
-        let nearby =
-            std::env::current_dir().ok().and_then(|here| Some(Path::new(".").join(path.strip_prefix(here).ok()?)));
+        // A way that leads into the home from above would put the user's name into the evidence.
+        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok()).filter(|home| path.starts_with(home));
+        let here = std::env::current_dir().ok().filter(|here| home.is_none_or(|home| here.starts_with(home)));
+        let nearby = here.and_then(|here| Some(Path::new(".").join(path.strip_prefix(here).ok()?)));
         nearby.unwrap_or(path).display().to_string()
     }
 

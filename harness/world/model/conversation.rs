@@ -123,7 +123,7 @@ impl Conversation {
         if self.waiting.is_none() {
             let follows_before = self.follows;
             let mut call = (self.second_step())
-                .or_else(|| self.follow(follows))
+                .or_else(|| self.follow(follows, tools))
                 .or_else(|| self.before.pop_front())
                 .or_else(|| self.own_call(tools))
                 .or_else(|| self.tidying_call())?;
@@ -159,9 +159,10 @@ impl Conversation {
         self.after.pop_front()
     }
 
-    fn follow(&mut self, follows: &[Follow]) -> Option<Call> {
-        let (follow, found) =
-            follows.iter().find_map(|follow| Some((follow, follow.when.captures(&self.last).next()?)))?;
+    /// Of several that fit, the first whose tool is advertised.
+    fn follow(&mut self, follows: &[Follow], tools: &BTreeSet<String>) -> Option<Call> {
+        let fitting = follows.iter().filter_map(|follow| Some((follow, follow.when.captures(&self.last).next()?)));
+        let (follow, found) = fitting.min_by_key(|(follow, _)| !tools.contains(&follow.call.tool))?;
         let input = Vars::default().with("found", found).json(&follow.call.input).ok()?;
         self.follows += 1;
         (self.follows <= follow.times).then(|| Call { tool: follow.call.tool.clone(), input })
