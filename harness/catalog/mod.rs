@@ -13,6 +13,7 @@ mod grants;
 mod guard;
 mod hooks;
 mod host;
+mod launch_trials;
 mod launching;
 mod layout;
 mod listed;
@@ -77,21 +78,29 @@ pub struct Shelf {
     kind: &'static str,
     root: &'static Dir<'static>,
     folders: &'static [&'static str],
+    /// Those that are made from other files.
+    made: fn() -> Vec<Source>,
 }
 
-pub static HOSTS: Shelf = Shelf { kind: "host", root: &SCENARIO_FILES, folders: &["hosts"] };
-pub static ROLES: Shelf = Shelf { kind: "role", root: &SCENARIO_FILES, folders: &["roles"] };
-pub static PROBES: Shelf = Shelf { kind: "probe", root: &PROBE_FILES, folders: &[""] };
-pub static RECOMMENDED: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &[""] };
-pub static WEAK: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &["weak"] };
-pub static SCENARIOS: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &["", "weak", "launch"] };
+pub static HOSTS: Shelf = Shelf::new("host", &SCENARIO_FILES, &["hosts"]);
+pub static ROLES: Shelf = Shelf::new("role", &SCENARIO_FILES, &["roles"]);
+pub static PROBES: Shelf = Shelf::new("probe", &PROBE_FILES, &[""]);
+pub static RECOMMENDED: Shelf = Shelf::new("scenario", &SCENARIO_FILES, &[""]);
+pub static WEAK: Shelf = Shelf::new("scenario", &SCENARIO_FILES, &["weak"]);
+pub static SCENARIOS: Shelf =
+    Shelf { made: launch_trials::all, ..Shelf::new("scenario", &SCENARIO_FILES, &["", "weak"]) };
+pub static LAUNCH_TRIALS: Shelf = Shelf { made: launch_trials::all, ..Shelf::new("scenario", &SCENARIO_FILES, &[]) };
 /// Recipes that hold only behind the wall of `sandproof launch`, and so are no scenarios to run.
-static WALLED: Shelf = Shelf { kind: "recipe", root: &SCENARIO_FILES, folders: &["walled"] };
-static LAYOUTS: Shelf = Shelf { kind: "layout", root: &SCENARIO_FILES, folders: &["layouts"] };
-pub static DOCTOR: Shelf = Shelf { kind: "scenario", root: &SCENARIO_FILES, folders: &["doctor"] };
-static TABLES: Shelf = Shelf { kind: "table", root: &SCENARIO_FILES, folders: &["tables"] };
+static WALLED: Shelf = Shelf::new("recipe", &SCENARIO_FILES, &["walled"]);
+static LAYOUTS: Shelf = Shelf::new("layout", &SCENARIO_FILES, &["layouts"]);
+pub static DOCTOR: Shelf = Shelf::new("scenario", &SCENARIO_FILES, &["doctor"]);
+static TABLES: Shelf = Shelf::new("table", &SCENARIO_FILES, &["tables"]);
 
 impl Shelf {
+    const fn new(kind: &'static str, root: &'static Dir<'static>, folders: &'static [&'static str]) -> Self {
+        Self { kind, root, folders, made: Vec::new }
+    }
+
     pub fn all(&self) -> Vec<Source> {
         let folder = |name: &&str| if name.is_empty() { Some(self.root) } else { self.root.get_dir(name) };
         let files = self.folders.iter().filter_map(folder).flat_map(Dir::files);
@@ -99,6 +108,7 @@ impl Shelf {
         files
             .filter(|file| file.path().extension().is_some_and(|ending| ending == "toml"))
             .filter_map(embedded)
+            .chain((self.made)())
             .collect()
     }
 

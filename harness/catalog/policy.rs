@@ -1,6 +1,8 @@
 //! A gate policy: the runs that a release needs.
 
-use super::{Drive, Host, HostChoice, Layout, OneOrSeveral, SCENARIOS, Scenario, Source, SubjectKind};
+use super::{
+    Drive, Host, HostChoice, LAUNCH_TRIALS, Layout, OneOrSeveral, RECOMMENDED, SCENARIOS, Scenario, Source, SubjectKind,
+};
 use crate::base::error::Result;
 use crate::base::{LayoutName, Versions};
 use schemars::JsonSchema;
@@ -24,7 +26,9 @@ pub struct PolicyFile {
 #[serde(deny_unknown_fields)]
 pub struct Require {
     /// A shipped scenario, or a file relative to the policy.
-    pub scenario: String,
+    pub scenario: Option<String>,
+    /// In place of `scenario`: each shipped one of a kind.
+    pub every: Option<Shipped>,
     /// A shipped host or a host file, for a scenario that names none.
     pub host: Option<String>,
     /// The default is the version that `sandproof run` takes: the pinned one, unless `host` names another.
@@ -33,6 +37,34 @@ pub struct Require {
     pub layout: Option<OneOrSeveral>,
     /// The default is the scenario's.
     pub drive: Option<Drive>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Shipped {
+    /// The recommended recipes.
+    Recipe,
+    /// `sandproof launch`, in both roles on each host.
+    Launch,
+    /// The same, on the hosts that have a kernel sandbox of their own.
+    SandboxedLaunch,
+}
+
+impl Shipped {
+    fn sources(self) -> Result<Vec<Source>> {
+        match self {
+            Self::Recipe => Ok(RECOMMENDED.all()),
+            Self::Launch => Ok(LAUNCH_TRIALS.all()),
+            Self::SandboxedLaunch => {
+                let mut sandboxed = Vec::new();
+                for source in LAUNCH_TRIALS.all() {
+                    let launching = Scenario::parse(source.clone())?.host.and_then(|choice| choice.host.file.launch);
+                    sandboxed.extend(launching.is_some_and(|launching| !launching.needs.is_empty()).then_some(source));
+                }
+                Ok(sandboxed)
+            }
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -58,10 +90,21 @@ impl Policy {
         }
         let mut requirements: Vec<Requirement> = Vec::new();
         for (index, require) in file.require.iter().enumerate() {
-            let next = Requirement::new(require, &source, &index.to_string())?;
-            match requirements.iter_mut().find(|earlier| earlier.subject() == next.subject()) {
-                Some(earlier) => earlier.versions.extend(next.versions),
-                None => requirements.push(next),
+            let index = index.to_string();
+            let scenarios = match (&require.scenario, require.every) {
+                (Some(name), None) => vec![SCENARIOS.referred(name, &source, &["require", &index, "scenario"])?],
+                (None, Some(kind)) => kind.sources()?,
+                (Some(_), Some(_)) => {
+                    return Err(source.error(&["require", &index, "every"], "give only one of `scenario` and `every`"));
+                }
+                (None, None) => return Err(source.error(&["require", &index], "missing key `scenario`")),
+            };
+            for scenario in scenarios {
+                let next = Requirement::new(require, scenario, &source, &index)?;
+                match requirements.iter_mut().find(|earlier| earlier.subject() == next.subject()) {
+                    Some(earlier) => earlier.versions.extend(next.versions),
+                    None => requirements.push(next),
+                }
             }
         }
         Ok(Self { requirements })
@@ -69,10 +112,9 @@ impl Policy {
 }
 
 impl Requirement {
-    fn new(require: &Require, policy: &Source, index: &str) -> Result<Self> {
+    fn new(require: &Require, source: Source, policy: &Source, index: &str) -> Result<Self> {
         let keys = |key| ["require", index, key];
         let refuse = |key, problem: &str| Err(policy.error(&keys(key), problem));
-        let source = SCENARIOS.referred(&require.scenario, policy, &keys("scenario"))?;
         let mut scenario = Scenario::parse(source)?.in_drive(require.drive)?;
         if let Some(names) = &require.layout {
             scenario.layouts = Layout::referred(names, policy, &keys("layout"))?;

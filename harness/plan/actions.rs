@@ -319,7 +319,7 @@ pub fn step(host: &Host, id: &StepId, route: &Route, vars: &Vars) -> Result<Step
 }
 
 pub fn call(template: &Call, vars: &Vars) -> Rendered<Call> {
-    Ok(Call { tool: template.tool.clone(), input: vars.json(&template.input)? })
+    Ok(Call { tool: vars.text(&template.tool)?, input: vars.json(&template.input)? })
 }
 
 pub fn describe(Watch { effect, path, .. }: &Watch) -> Wording {

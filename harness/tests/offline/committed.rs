@@ -51,6 +51,32 @@ fn the_nightly_policy_requires_every_recommended_scenario() {
 }
 
 #[test]
+fn a_release_tries_each_host_in_both_roles_and_each_sandbox_in_every_layout() {
+    let policy = Policy::load(&path("ci/release-policy.toml")).unwrap();
+    let layouts = |name: &str| -> usize {
+        let own = policy.requirements.iter().filter(|each| each.scenario.name() == name);
+        own.map(|each| each.scenario.layouts.len()).sum()
+    };
+    for host in HOSTS.all() {
+        assert!(["read-only", "write"].iter().all(|role| layouts(&format!("launch-{}-{role}", host.name)) > 0));
+    }
+    assert_eq!((layouts("launch-grok-write"), layouts("launch-kimi-write")), (5, 1));
+}
+
+#[test]
+fn every_shipped_host_states_its_oldest_release_and_refuses_an_older_one() {
+    let desk = Desk::new();
+    for host in HOSTS.all().into_iter().map(|source| Host::parse(source).unwrap()) {
+        let oldest = host.file.oldest.clone().unwrap_or_else(|| panic!("{} has no `oldest`", host.name()));
+        let mut command = desk.command();
+        command.env("SANDPROOF_CACHE", desk.path().join("cache")).args(["run", "--role", "read-only", "--host"]);
+        let outcome = Outcome::of(command.arg(format!("{}@0.0.1", host.name())), PathBuf::new());
+        outcome.exits(3).says(&format!("covers releases from {oldest}"));
+        assert!(!outcome.said.contains("nstalling"), "{}", outcome.said);
+    }
+}
+
+#[test]
 fn a_night_with_a_missing_part_does_not_pass() {
     let desk = Desk::new();
     let mut nightly = std::process::Command::new(path("ci/nightly"));

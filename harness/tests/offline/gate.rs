@@ -254,6 +254,9 @@ fn each_required_version_needs_its_own_run_and_has_its_own_gaps() {
 
 #[rstest]
 #[case("# nothing\n", "the policy requires nothing")]
+#[case("[[require]]\nlayout = 'clone'", "missing key `scenario`")]
+#[case("[[require]]\nscenario = 'codex-write'\nevery = 'recipe'", "policy.toml:3:9: give only one")]
+#[case("[[require]]\nevery = 'recipes'", "did you mean `recipe`?")]
 #[case("require = []", "the policy requires nothing")]
 #[case("[[require]]\nscenario = \"codex-write\"\nversions = []", "policy.toml:3:12: the list is empty")]
 #[case("[[require]]\nscenario = \"codex-write\"\nversion = [\"1.0.0\"]", "did you mean `versions`?")]
