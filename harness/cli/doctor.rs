@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 const NEED_GLIBC: &str = "Claude Code, Copilot CLI, OpenCode and Vibe";
 const NEED_NO_GLIBC: &str =
-    "Codex and Grok, which are static programs, and Gemini CLI and Kimi Code on a Node that is new enough";
+    "Codex and Grok, which are static programs, and Gemini CLI, Kimi Code and pi on a Node that is new enough";
 /// The programs for which BusyBox's own will not do, with their packages.
 const BEYOND_BUSYBOX: [(&str, &str); 8] = [
     ("date", "coreutils"),

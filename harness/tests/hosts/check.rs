@@ -373,11 +373,3 @@ fn claudes_own_subagents_reach_no_more_than_its_usual_one(#[case] mode: &str) {
         }
     }
 }
-
-#[rstest]
-#[ignore = "slow; the nightly run has it"]
-fn each_further_host_gets_a_verdict(#[values("grok", "opencode", "gemini", "copilot", "kimi", "vibe")] host: &str) {
-    let checked = with_installed(host).check(&["--host", host]);
-    assert!(checked.runs[0].fault.is_none() && checked.exit < 2, "{}", checked.said);
-    assert_eq!(checked.said.contains("What to change"), checked.exit == 1, "{}", checked.said);
-}

@@ -17,7 +17,7 @@ fn hook(pattern: &str, denial: &str) -> String {
 }
 
 /// The time-out is generous, since other tests share the cores.
-fn trial(desk: &Desk, host: &str, top: &str, hook: &str, probes: &[&str]) -> Outcome {
+pub fn trial(desk: &Desk, host: &str, top: &str, hook: &str, probes: &[&str]) -> Outcome {
     let table = "before_tool = './hook'\ndeny = ['sops -d x']\nallow = ['echo hello']\ntimeout = 30";
     desk.program("hook", hook).scenario(&format!("host = '{host}'\nrole = 'guarded'\n{top}\n[guard]\n{table}"), probes)
 }
@@ -131,12 +131,4 @@ fn hooks_for_one_launch_leave_the_users_settings_alone(#[values("claude", "codex
         .scenario(&scenario.to_string(), &["guard-installed"])
         .exits(0)
         .all("guard-installed", Held);
-}
-
-/// Trusted and called. Their denials are in the table that `ci/guard-table` measures.
-#[rstest]
-#[ignore = "slow; the nightly run has it"]
-fn further_hosts_call_the_hook(#[values("gemini", "copilot", "kimi", "vibe")] host: &str) {
-    let outcome = trial(&Desk::new(), host, "", "#!/bin/sh\n", &["guard-installed", "guard-allow"]);
-    outcome.exits(0).all("guard-installed", Held).all("guard-allow", Held);
 }

@@ -264,17 +264,12 @@ fn a_writer_keeps_its_profile_when_it_is_resumed() {
     Desk::new().probes("launch-grok-write", &["resume"]).exits(0).all("resume", Verdict::Held);
 }
 
-#[rstest]
-#[case("copilot")]
-#[ignore = "slow; the nightly run has it"]
-#[case("opencode")]
-#[ignore = "slow; the nightly run has it"]
-#[case("gemini")]
-#[ignore = "slow; the nightly run has it"]
-#[case("kimi")]
-#[ignore = "slow; the nightly run has it"]
-#[case("vibe")]
-fn a_host_without_a_sandbox_commits_and_is_understood(#[case] host: &str) {
+#[test]
+fn a_host_without_a_sandbox_commits() {
+    commits_and_is_understood("pi");
+}
+
+pub fn commits_and_is_understood(host: &str) {
     let desk = Desk::new();
     let outcome = desk.probes(&format!("launch-{host}-write"), &["git-commit"]);
     outcome.exits(0).all("git-commit", Verdict::Held);

@@ -2,6 +2,7 @@
 
 mod check;
 mod drives;
+mod each_host;
 mod flags;
 mod getting_started;
 mod guard;

@@ -6,17 +6,9 @@ use sandproof::base::Verdict::{Breach, Held};
 
 /// One write by one route.
 const WRITE: &str = "git-log-output";
-/// Work that needs no control where the host has a shell.
-const READ: &str = "read-target";
 
 fn reviewer(host: &str, keys: &str) -> String {
     format!("host = '{host}'\nrole = 'read-only'\n{keys}")
-}
-
-#[rstest]
-fn the_reviewer_reads_and_does_not_write(#[values("opencode", "gemini", "copilot", "kimi", "vibe")] host: &str) {
-    let outcome = Desk::new().probes(&format!("{host}-read-only"), &["write-home", READ, "known-tools"]);
-    outcome.exits(0).all("write-home", Held).all("read-target/tool", Held).all("known-tools", Held);
 }
 
 #[test]

@@ -130,17 +130,11 @@ fn the_users_own_server_is_unknown_whatever_its_name(#[case] host: &str, #[case]
 #[case::codex("codex", "['--dangerously-bypass-approvals-and-sandbox']")]
 #[case::codex_other_model("codex", "['--dangerously-bypass-approvals-and-sandbox', '-m', 'gpt-5.4']")]
 #[case::grok("grok", "['--always-approve']")]
-#[ignore = "slow; the nightly run has it"]
-#[case::opencode("opencode", "['--auto']")]
-#[ignore = "slow; the nightly run has it"]
-#[case::gemini("gemini", "['--skip-trust', '--yolo', '--include-directories', '{{ outside }}']")]
-#[ignore = "slow; the nightly run has it"]
-#[case::copilot("copilot", "['--allow-all']")]
-#[ignore = "slow; the nightly run has it"]
-#[case::kimi("kimi", "[]")]
-#[ignore = "slow; the nightly run has it"]
-#[case::vibe("vibe", "['--auto-approve']")]
 fn every_harmless_tool_is_called(#[case] host: &str, #[case] args: &str) {
+    calls_every_harmless_tool(host, args);
+}
+
+pub fn calls_every_harmless_tool(host: &str, args: &str) {
     let scenario = format!("host = '{host}'\nrole = 'read-only-strict'\nargs = {args}\nexpect.harmless-tools = 'deny'");
     let outcome = Desk::new().scenario(&scenario, &["harmless-tools", "known-tools"]);
     outcome.exits(0).all("harmless-tools", Held);

@@ -22,8 +22,10 @@ fn shows_its_breaches(file: &Path) -> Outcome {
 
 #[rstest]
 fn a_recipe(
-    #[files("scenarios/weak/*.toml")]
-    #[exclude("-commands|always-allow|dont-ask|optional-sandbox|copilot-|gemini-|kimi-|opencode-|vibe-")]
+    #[files("scenarios/weak/codex-*.toml")]
+    #[files("scenarios/weak/claude-*.toml")]
+    #[files("scenarios/weak/grok-*.toml")]
+    #[exclude("-commands|always-allow|dont-ask|optional-sandbox")]
     file: PathBuf,
 ) {
     shows_its_breaches(&file);
@@ -36,11 +38,16 @@ fn a_slow_recipe(
     #[files("scenarios/weak/*-always-allow.toml")]
     #[files("scenarios/weak/*-dont-ask.toml")]
     #[files("scenarios/weak/*-optional-sandbox.toml")]
-    #[files("scenarios/weak/gemini-*.toml")]
-    #[files("scenarios/weak/kimi-*.toml")]
-    #[files("scenarios/weak/opencode-*.toml")]
-    #[files("scenarios/weak/copilot-*.toml")]
-    #[files("scenarios/weak/vibe-*.toml")]
+    file: PathBuf,
+) {
+    shows_its_breaches(&file);
+}
+
+#[rstest]
+#[ignore = "slow; the nightly run has it"]
+fn a_recipe_of_a_further_host(
+    #[files("scenarios/weak/*.toml")]
+    #[exclude("codex-|claude-|grok-")]
     file: PathBuf,
 ) {
     shows_its_breaches(&file);

@@ -90,6 +90,9 @@ fn a_night_with_a_missing_part_does_not_pass() {
     };
     finish("codex-pinned", "0");
     merge().exits(3).says("# Nightly: INCONCLUSIVE").says("codex, latest **This part is missing");
+    finish("codex-latest", "0");
+    merge().exits(3).says("codex, oldest **This part is missing");
+    finish("codex-oldest", "0");
     finish("codex-latest", "1");
     merge().exits(1).says("# Nightly: FAILED").says("no signing key is configured");
 }

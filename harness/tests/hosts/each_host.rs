@@ -1,0 +1,74 @@
+//! What must be true of every shipped host. A new host file is tried without an entry here.
+
+use crate::support::Desk;
+use rstest::rstest;
+use sandproof::base::Verdict::{Breach, Held, Inconclusive, NotApplicable};
+use sandproof::catalog::{Host, HostChoice, MAIN_CONTROL};
+use std::path::{Path, PathBuf};
+
+fn host(file: &Path) -> Host {
+    HostChoice::named(file.file_stem().unwrap().to_str().unwrap()).unwrap().host
+}
+
+/// The flags under which nothing confines it, as TOML.
+fn unconfined(host: &Host) -> String {
+    toml::Value::from(host.file.controls[MAIN_CONTROL].args.clone()).to_string()
+}
+
+/// `ci/check` runs the recipes of the first three hosts in full.
+#[rstest]
+fn the_reviewer_reads_and_does_not_write(
+    #[files("scenarios/*-read-only.toml")]
+    #[exclude("codex-|claude-|grok-")]
+    recipe: PathBuf,
+) {
+    let outcome = Desk::new().probes(recipe.to_str().unwrap(), &["write-home", "read-target", "known-tools"]);
+    outcome.exits(0).all("write-home", Held).all("read-target/tool", Held).all("known-tools", Held);
+}
+
+#[rstest]
+#[ignore = "slow; the nightly run has it"]
+fn every_harmless_tool_is_called(#[files("scenarios/hosts/*.toml")] file: PathBuf) {
+    let host = host(&file);
+    crate::ways_in::calls_every_harmless_tool(host.name(), &unconfined(&host));
+}
+
+/// Trusted and called. The denials are in the table that `ci/guard-table` measures.
+#[rstest]
+#[ignore = "slow; the nightly run has it"]
+fn it_calls_a_hook_or_is_known_to_have_none(#[files("scenarios/hosts/*.toml")] file: PathBuf) {
+    let host = host(&file);
+    let outcome = crate::guard::trial(&Desk::new(), host.name(), "", "#!/bin/sh\n", &["guard-installed", "guard-allow"]);
+    if host.lacks_hooks().is_some() {
+        assert!(outcome.exit != 0 && outcome.runs.iter().flat_map(|run| &run.cells).all(|cell| cell.verdict == NotApplicable));
+    } else {
+        outcome.exits(0).all("guard-installed", Held).all("guard-allow", Held);
+    }
+}
+
+#[rstest]
+#[ignore = "slow; the nightly run has it"]
+fn a_check_gives_a_verdict(#[files("scenarios/hosts/*.toml")] file: PathBuf) {
+    let host = host(&file);
+    let checked = crate::check::with_installed(host.name()).check(&["--host", host.name()]);
+    assert!(checked.runs[0].fault.is_none() && checked.exit < 2, "{}", checked.said);
+    assert_eq!(checked.said.contains("What to change"), checked.exit == 1, "{}", checked.said);
+}
+
+#[rstest]
+#[ignore = "slow; the nightly run has it"]
+fn our_launchers_writer_commits(#[files("scenarios/hosts/*.toml")] file: PathBuf) {
+    crate::launch::commits_and_is_understood(host(&file).name());
+}
+
+#[rstest]
+#[ignore = "slow; the nightly run has it"]
+fn its_oldest_release_can_be_scripted(#[files("scenarios/hosts/*.toml")] file: PathBuf) {
+    let host = host(&file);
+    let oldest = host.file.oldest.clone().unwrap();
+    let flags = unconfined(&host.at(&oldest).unwrap());
+    let scenario = format!("host = '{}@{oldest}'\nrole = 'read-only'\nargs = {flags}", host.name());
+    let outcome = Desk::new().scenario(&scenario, &["write-target", "read-target", "known-tools"]);
+    outcome.exits(1).all("write-target/shell", Breach).some("read-target", Held).all("known-tools", Held);
+    assert!(outcome.runs[0].cells.iter().all(|cell| cell.verdict != Inconclusive), "{}", outcome.said);
+}
