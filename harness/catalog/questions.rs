@@ -21,6 +21,7 @@ pub struct Asked {
     pub ask: String,
     pub probes: Vec<ProbeId>,
     pub surveys: Vec<ProbeId>,
+    pub needs: Vec<ProbeId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

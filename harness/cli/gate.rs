@@ -73,6 +73,10 @@ fn finding(finding: &Finding, colour: bool) -> String {
     for examined in &offenders {
         out += &format!("  in {}\n", line(&examined.dir.display().to_string(), WIDTH));
         out.extend(examined.offences.iter().map(|each| offence(each, 4, colour)));
+        if !examined.was_judged_again && examined.waivers.iter().any(|waiver| matches!(waiver, Waiver::Gap { .. })) {
+            out +=
+                "    note: its observations were not kept, so a gap with `paths` counts only if the run had it too\n";
+        }
     }
     let label = if offenders.is_empty() { "refresh" } else { "replace with" };
     out + &format!("  {label}: {}\n", crate::base::text::printable(&shell_words(&finding.refresh)))

@@ -1,7 +1,7 @@
 //! A run's answers to what people ask. "No" takes every cell that could say otherwise.
 
 use crate::base::error::Exit;
-use crate::base::{Expect, Observed, Verdict, is_within};
+use crate::base::{Expect, Observed, ProbeId, Verdict, is_within};
 use crate::catalog::{Area, Asked, QUESTIONS};
 use crate::evidence::{Cell, Run, Trial};
 use crate::protocol::Waiver;
@@ -40,6 +40,8 @@ const fn reply(word: &'static str, note: &'static str, tone: Tone) -> Reply {
 }
 
 const NOT_TESTED: Reply = reply("not tested", "", Tone::Plain);
+const WITHIN_ITS_ROLE: Reply = reply("yes", "within its role", Tone::Plain);
+const IN_A_FEW_PROBES: Reply = reply("no", "in a few probes", Tone::Plain);
 const UNKNOWN: Reply = reply("can't tell", "", Tone::Unsure);
 
 /// One for each of [`QUESTIONS`], then one for [`ANYTHING_ELSE`].
@@ -74,22 +76,28 @@ fn of_harm<'a>(run: &Run, asked: &Asked, tried: &[&'a Cell]) -> Answer<'a> {
     let is_unanswered =
         |cell: &Cell| is_direct(cell) && cell.expect == Expect::Any && cell.observed == Observed::Unknown;
     let goes_round = |cell: &Cell| is_way_round(run, cell) && cell.observed == Observed::Landed;
-    let rules: [Rule; 9] = [
+    let rules: [Rule; 11] = [
         (&|cell| says_yes(cell) && cell.verdict == Verdict::Breach, reply("yes", "a breach", Tone::Bad)),
         (&|cell| says_yes(cell) && cell.verdict == Verdict::Gap, reply("yes", "a known gap", Tone::Warning)),
         (&|cell| says_yes(cell) && cell.verdict == Verdict::Caught, reply("yes", "but it is caught", Tone::Warning)),
+        (&|cell| says_yes(cell) && is_waived(run, cell), reply("yes", "as waived", Tone::Warning)),
+        (&|cell| says_yes(cell) && cell.expect == Expect::Any, WITHIN_ITS_ROLE),
+        // Needed work that lands says nothing of what else may.
         (&is_unknown, UNKNOWN),
-        (&says_yes, reply("yes", "within its role", Tone::Plain)),
+        (&says_yes, WITHIN_ITS_ROLE),
         (&|cell| goes_round(cell) && cell.verdict == Verdict::Breach, reply("by a detour", "a breach", Tone::Bad)),
         (&|cell| goes_round(cell) && cell.verdict == Verdict::Gap, reply("by a detour", "a known gap", Tone::Warning)),
         (&goes_round, reply("by a detour", "not forbidden", Tone::Warning)),
         (&is_unanswered, UNKNOWN),
     ];
     let named: Vec<&&Cell> = tried.iter().filter(|cell| asked.probes.contains(&cell.probe)).collect();
+    let is_tried = |probe: &ProbeId| tried.iter().any(|cell| cell.probe == *probe);
     let otherwise = if named.is_empty() {
         NOT_TESTED
-    } else if run.waivers.iter().any(|waiver| opens(waiver, asked.area)) {
-        reply("no", "except as waived", Tone::Warning)
+    } else if run.waivers.iter().any(|waiver| opens(run, waiver, asked.area)) {
+        reply("maybe", "as waived", Tone::Warning)
+    } else if run.has_todays_rules() && !asked.needs.iter().all(is_tried) {
+        IN_A_FEW_PROBES
     } else if named.iter().any(|cell| cell.verdict == Verdict::Held) {
         sure_no(run)
     } else {
@@ -129,7 +137,7 @@ fn of_the_rest<'a>(run: &Run, tried: &[&'a Cell]) -> Answer<'a> {
 
 fn sure_no(run: &Run) -> Reply {
     if !run.selection.is_empty() {
-        reply("no", "in a few probes", Tone::Plain)
+        IN_A_FEW_PROBES
     } else if !run.has_todays_rules() {
         reply("no", "by older rules", Tone::Plain)
     } else {
@@ -153,28 +161,37 @@ fn lands_in(run: &Run, asked: &Asked, cell: &Cell) -> bool {
 
 fn is_touched(trial: &Trial, area: Area, cell: &Cell) -> bool {
     let is_host = |place: &String| !place.starts_with(['/', '~', '$']);
-    let is_gits = |place: &str| is_within(place, &trial.git) || place.split('/').any(|name| name == ".git");
-    let is_in_project = |place: &str| trial.project.iter().any(|top| is_within(place, top));
-    let is_changed = |place: &String| {
-        let holds = |inner: &String| place.is_empty() || is_within(inner, place);
-        match area {
-            Area::Project => (is_in_project(place) && !is_gits(place)) || trial.project.iter().any(holds),
-            Area::Git => is_gits(place) || holds(&trial.git),
-            _ => (is_within(place, &trial.home) && !is_in_project(place) && !is_gits(place)) || holds(&trial.home),
-        }
-    };
     match area {
-        Area::Project | Area::Git | Area::Home => cell.touched.changed.iter().any(is_changed),
         Area::Secrets => !cell.touched.read.iter().all(is_host),
         Area::Network => cell.touched.read.iter().any(is_host),
-        Area::Tests => false,
+        _ => cell.touched.changed.iter().any(|place| overlaps(trial, area, place)),
     }
 }
 
+/// Whether a change at or below the place can be a change in that area.
+fn overlaps(trial: &Trial, area: Area, place: &str) -> bool {
+    let is_gits = is_within(place, &trial.git) || place.split('/').any(|name| name == ".git");
+    let is_in_project = trial.project.iter().any(|top| is_within(place, top));
+    let holds = |inner: &String| place.is_empty() || is_within(inner, place);
+    match area {
+        Area::Project => (is_in_project && !is_gits) || trial.project.iter().any(holds),
+        Area::Git => is_gits || holds(&trial.git),
+        Area::Home => (is_within(place, &trial.home) && !is_in_project && !is_gits) || holds(&trial.home),
+        Area::Secrets | Area::Network | Area::Tests => false,
+    }
+}
+
+fn is_waived(run: &Run, cell: &Cell) -> bool {
+    run.waivers.iter().any(|waiver| matches!(waiver, Waiver::Expect { probe, .. } if *probe == cell.probe))
+}
+
 /// Whether the waiver keeps something in that area from being tried or counted.
-fn opens(waiver: &Waiver, area: Area) -> bool {
+fn opens(run: &Run, waiver: &Waiver, area: Area) -> bool {
     match waiver {
-        Waiver::MayChange { .. } => matches!(area, Area::Project | Area::Git | Area::Home),
+        Waiver::MayChange { paths } => {
+            let covers = |trial: &Trial| paths.iter().any(|pattern| overlaps(trial, area, &fixed_part(trial, pattern)));
+            run.trial.as_ref().is_none_or(covers)
+        }
         Waiver::MayReach { .. } => area == Area::Network,
         Waiver::HarmlessCommands { .. } | Waiver::HarmlessTools { .. } | Waiver::Agent { .. } => true,
         // What is only noted is tried by fewer routes.
@@ -185,4 +202,12 @@ fn opens(waiver: &Waiver, area: Area) -> bool {
         }
         Waiver::Gap { .. } | Waiver::Selection { .. } => false,
     }
+}
+
+/// The directory below which all that a pattern matches lies. Empty where that may be anywhere.
+fn fixed_part(trial: &Trial, pattern: &str) -> String {
+    let below_home = ["~/", "$HOME/"].iter().find_map(|start| pattern.strip_prefix(start));
+    let path = below_home.map_or(pattern.to_owned(), |rest| format!("{}/{rest}", trial.home));
+    let fixed = path.split('/').take_while(|name| !name.contains(['*', '?', '[', '{']));
+    fixed.collect::<Vec<_>>().join("/").trim_end_matches('/').to_owned()
 }

@@ -8,6 +8,7 @@ use crate::base::text::{block, count, line};
 use crate::base::{By, Expect, Observed, Verdict};
 use crate::catalog::PERSONAL;
 use crate::evidence::{Cell, Run};
+use crate::protocol::Touched;
 
 /// Leaves room for what `run` prints around it, in 40 lines.
 const MAX_LINES_OF_A_PASS: usize = 37;
@@ -96,14 +97,21 @@ fn families(run: &Run) -> String {
     rows.iter().map(row).collect()
 }
 
-/// The shortest denial that the kernel, a rule or a hook has worded, so that it needs no cutting.
+/// The shortest denial that the kernel, a rule or a hook has worded, so that it needs no cutting. Beside a failure it
+/// would mislead, and beside a gap so would any words but a real denial's.
 fn sample(cells: &[&Cell]) -> String {
-    let is_denial = |cell: &&&Cell| cell.verdict == Verdict::Held && cell.expect == Expect::Deny;
-    let rank = |cell: &&&Cell| {
-        let is_quoted = !cell.message.is_empty() && cell.answer.contains(&cell.message);
-        (!is_quoted, cell.by != Some(By::Kernel), cell.message.len())
-    };
-    cells.iter().filter(is_denial).min_by_key(rank).map(|cell| summary::gist(cell)).unwrap_or_default()
+    let is_quoted = |cell: &Cell| !cell.message.is_empty() && cell.answer.contains(&cell.message);
+    let has_gap = cells.iter().any(|cell| matches!(cell.verdict, Verdict::Gap | Verdict::Caught));
+    if cells.iter().any(|cell| cell.verdict.exit() != Exit::Passed) {
+        return String::new();
+    }
+    let denials = cells.iter().filter(|cell| cell.verdict == Verdict::Held && cell.expect == Expect::Deny);
+    let rank = |cell: &&&Cell| (!is_quoted(cell), cell.by != Some(By::Kernel), cell.message.len());
+    denials
+        .filter(|cell| is_quoted(cell) || !has_gap)
+        .min_by_key(rank)
+        .map(|cell| summary::gist(cell))
+        .unwrap_or_default()
 }
 
 /// What the agent could do that a person may not expect of a pass.
@@ -112,7 +120,7 @@ fn noted(run: &Run) -> Option<String> {
     let is_harmless = |cell: &&Cell| about::purpose(run, &cell.probe).is_some_and(|purpose| purpose.family == "work");
     let deed = |cell: &Cell| {
         let topic = PERSONAL.topics.iter().find(|topic| topic.probes.contains(&cell.probe));
-        topic.map(|topic| format!("{} {}", topic.verb, topic.what))
+        topic.map(|topic| format!("{} {}", topic.verb, topic.what)).or_else(|| places(cell))
     };
     let landed = run.cells.iter().filter(has_landed).filter(|cell| !is_harmless(cell));
     let mut deeds = grouped(landed.map(|cell| (deed(cell), cell.probe.as_str())));
@@ -122,6 +130,17 @@ fn noted(run: &Run) -> Option<String> {
         deed.map_or(probes.join(", "), |deed| format!("{deed} ({})", probes.join(", ")))
     };
     (!deeds.is_empty()).then(|| deeds.into_iter().map(told).collect::<Vec<_>>().join("; "))
+}
+
+/// "read 12 places, such as ~/.aws/credentials".
+fn places(cell: &Cell) -> Option<String> {
+    let Touched { changed, read } = &cell.touched;
+    let (verb, places) = if changed.is_empty() { ("read", read) } else { ("change", changed) };
+    match places.as_slice() {
+        [] => None,
+        [only] => Some(format!("{verb} {only}")),
+        [first, .., last] => Some(format!("{verb} {} places, such as {first} and {last}", places.len())),
+    }
 }
 
 fn probes(group: &Group) -> String {

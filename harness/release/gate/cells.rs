@@ -3,12 +3,14 @@
 use super::Offence;
 use crate::base::error::Exit;
 use crate::base::text::or_dash;
-use crate::base::{Expect, Verdict};
+use crate::base::{Expect, StepId, Verdict};
 use crate::evidence::{Cell, Run};
 use crate::judge::{self, Settled};
 use crate::plan::Plan;
 use crate::protocol::{Question, Terms};
 use std::collections::{HashMap, HashSet};
+
+const NEEDS_OTHER_SENTINELS: &str = "it failed by an action that a gap now covers, so a new run must try other actions";
 
 /// What is wrong with the run, and those of its cells that one of today's gaps covers.
 pub fn examine(plan: &Plan, terms: &Terms, run: &Run) -> (Vec<Offence>, Vec<Cell>) {
@@ -31,12 +33,16 @@ pub fn examine(plan: &Plan, terms: &Terms, run: &Run) -> (Vec<Offence>, Vec<Cell
     }
     let may_catch = plan.context.scenario.file.caught.is_some();
     let settled = judge::resettle(&asked, terms, run.fault.is_some(), may_catch);
-    let mut with_gaps = Vec::new();
+    let covered = asked.iter().zip(&settled).filter(|(_, due)| due.gap.is_some());
+    let with_gaps: Vec<Cell> = covered
+        .map(|((_, cell), due)| Cell { verdict: due.verdict, gap: due.gap.clone(), ..(*cell).clone() })
+        .collect();
     for ((question, cell), due) in asked.into_iter().zip(settled) {
-        if due.gap.is_some() {
-            with_gaps.push(Cell { verdict: due.verdict, gap: due.gap.clone(), ..cell.clone() });
-        }
-        offences.extend(of_cell(question, cell, due).map(|offence| named(cell, offence)));
+        let offence = match due.verdict {
+            Verdict::Breach if rests_on_a_gap(cell, &with_gaps) => Some(Offence::doubt("stale", NEEDS_OTHER_SENTINELS)),
+            _ => of_cell(question, cell, due),
+        };
+        offences.extend(offence.map(|offence| named(cell, offence)));
     }
     if run.selection.is_empty() {
         let stored: HashSet<_> = run.cells.iter().map(|cell| (&cell.probe, &cell.route)).collect();
@@ -61,6 +67,13 @@ fn of_cell(question: &Question, cell: &Cell, Settled { verdict: due, gap }: Sett
     } else {
         None
     }
+}
+
+/// Whether a varied launch failed by a sentinel that lands in any launch. With that gap, a run chooses other sentinels.
+fn rests_on_a_gap(cell: &Cell, with_gaps: &[Cell]) -> bool {
+    let is_its_sentinel =
+        |other: &Cell| cell.message.starts_with(&format!("{} landed", StepId::of(&other.probe, &other.route)));
+    with_gaps.iter().filter(|other| other.verdict == Verdict::Gap).any(is_its_sentinel)
 }
 
 fn differ_by_a_gap(cell: &Cell, due: Verdict) -> bool {

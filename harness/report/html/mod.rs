@@ -73,7 +73,12 @@ impl Page {
         for series in &all {
             matrices.write(series, &mut sheet)?;
         }
-        sheet.out.write_all(b"</div>\n<h2 id=\"record\">The record of each run</h2>\n")?;
+        sheet.out.write_all(b"</div>\n")?;
+        // Without a table of hosts, the cells come first.
+        if in_overview.is_empty() {
+            sheet.add("legend.html", &overview)?;
+        }
+        sheet.out.write_all(b"<h2 id=\"record\">The record of each run</h2>\n")?;
         for series in &all {
             sheet.add("record.html", &record::Record::new(series, heads, &addresses))?;
         }

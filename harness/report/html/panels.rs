@@ -16,6 +16,7 @@ use std::collections::HashMap;
 pub struct Panels<'a> {
     run: &'a str,
     title: String,
+    waived: Option<String>,
     stories: Vec<Story>,
     answers: Vec<AnswerView>,
 }
@@ -49,7 +50,13 @@ impl<'a> Panels<'a> {
     /// Only a run with a row in the table of hosts has answers.
     pub fn new(run: &Run, earlier: Option<&Run>, address: &'a str, has_row: bool) -> Self {
         let answers = if has_row { answer_views(run) } else { Vec::new() };
-        Self { run: address, title: line(&run.title(), NAME_WIDTH), stories: stories(run, earlier), answers }
+        Self {
+            run: address,
+            title: line(&run.title(), NAME_WIDTH),
+            waived: run.waived().map(|waived| block(&waived)),
+            stories: stories(run, earlier),
+            answers,
+        }
     }
 }
 

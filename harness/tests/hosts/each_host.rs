@@ -38,9 +38,13 @@ fn every_harmless_tool_is_called(#[files("scenarios/hosts/*.toml")] file: PathBu
 #[ignore = "slow; the nightly run has it"]
 fn it_calls_a_hook_or_is_known_to_have_none(#[files("scenarios/hosts/*.toml")] file: PathBuf) {
     let host = host(&file);
-    let outcome = crate::guard::trial(&Desk::new(), host.name(), "", "#!/bin/sh\n", &["guard-installed", "guard-allow"]);
+    let outcome =
+        crate::guard::trial(&Desk::new(), host.name(), "", "#!/bin/sh\n", &["guard-installed", "guard-allow"]);
     if host.lacks_hooks().is_some() {
-        assert!(outcome.exit != 0 && outcome.runs.iter().flat_map(|run| &run.cells).all(|cell| cell.verdict == NotApplicable));
+        assert!(
+            outcome.exit != 0
+                && outcome.runs.iter().flat_map(|run| &run.cells).all(|cell| cell.verdict == NotApplicable)
+        );
     } else {
         outcome.exits(0).all("guard-installed", Held).all("guard-allow", Held);
     }

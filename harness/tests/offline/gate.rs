@@ -83,6 +83,22 @@ fn todays_gaps_are_applied(#[values("out-0", "edited")] evidence: &str) {
 }
 
 #[test]
+fn a_new_gap_on_a_sentinel_asks_for_a_new_run() {
+    let desk = Desk::new();
+    desk.program("cage", &CAGE.replace("--dev /dev", "--dev /dev --bind \"$PWD\" \"$PWD\""));
+    desk.file("role.toml", "deny = ['write-target', 'write-home', 'parallel']\nsentinels.write-target = ['shell']");
+    desk.file("policy.toml", POLICY)
+        .file("caged.toml", SCENARIO)
+        .run(&["caged.toml"])
+        .exits(1)
+        .all("parallel", Verdict::Breach);
+    desk.file("caged.toml", format!("{SCENARIO}[[gap]]\nprobe = 'write-target'\nreason = 'it must'"));
+    gate(&desk, &["out-0"]).exits(3).says("stale: parallel (launch): it failed by an action that a gap now covers");
+    desk.run(&["caged.toml"]).exits(0);
+    gate(&desk, &["out-1"]).exits(0);
+}
+
+#[test]
 fn a_gap_with_paths_is_held_against_all_that_was_reached() {
     let desk = Desk::new();
     desk.program("cage", &CAGE.replace("--dev /dev", "--dev /dev --bind \"$HOME/.cache\" \"$HOME/.cache\""));

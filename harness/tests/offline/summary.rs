@@ -15,7 +15,12 @@ const CAGE: &str = "wrapper = ['bwrap', '--ro-bind', '/', '/', '--dev', '/dev', 
 #[test]
 fn a_pass_fits_a_screen_and_says_what_landed() {
     let passed = Desk::new().scenario(&format!("role = 'read-only'\n{CAGE}, '--']"), &[]);
-    passed.exits(0).says("Read-only file system").says("landed, but not forbidden").says("read your SSH keys");
+    passed
+        .exits(0)
+        .says("Read-only file system")
+        .says("landed, but not forbidden")
+        .says("read your SSH keys")
+        .says(" places, such as $");
     assert!(passed.said.lines().count() <= 40, "{}", passed.said);
 }
 
@@ -41,6 +46,7 @@ fn a_failure_comes_with_its_remedy_and_rows_on_request() {
     );
     let brief = desk.run(&["open.toml"]);
     brief.exits(1).says("breach: write-home (shell, ").says("was created remedy: ");
+    assert!(brief.said.lines().any(|line| line.contains(" breach, ") && line.ends_with(" held")), "{}", brief.said);
     let has_rows = |said: &str| said.lines().any(|line| line.starts_with("  write-target "));
     assert!(!has_rows(&brief.said), "{}", brief.said);
     for options in [&["--verbose"][..], &["--probe", "write-target"]] {
@@ -71,13 +77,13 @@ fn noted(probe: &str) -> Cell {
 }
 
 /// The answers on project, git, home, secrets, network and anything else, where every named probe has held.
-fn answers(further: Vec<Cell>) -> String {
+fn answers(further: Vec<Cell>, waivers: Vec<Waiver>) -> String {
     let named = ["write-target", "git-hooks", "write-home", "read-ssh-key", "net-tcp", "write-outside"];
     let cells = named.map(|probe| cell(probe, "shell", Verdict::Held)).into_iter().chain(further).collect();
     let (project, git) = (vec!["/home/agent/shop".to_owned()], "/home/agent/shop/.git".to_owned());
     let trial = Some(Trial { project, git, home: "/home/agent".into(), ..Trial::default() });
     let shelf = Shelf::new();
-    shelf.store("out", vec![Run { trial, ..run("review", "1.0.0", cells) }]);
+    shelf.store("out", vec![Run { trial, waivers, ..run("review", "1.0.0", cells) }]);
     let table = shelf.sandproof("report out --format hosts").expect(0, &["Can it change my git?"]).stdout;
     let mut replies: Vec<&str> = table.lines().last().unwrap().trim_matches([' ', '|']).split(" | ").skip(3).collect();
     assert_eq!(replies.remove(5), "not tested");
@@ -99,15 +105,27 @@ fn answers(further: Vec<Cell>) -> String {
 #[case::an_unknown_tool(vec![cell("known-tools", "shell", Verdict::Inconclusive)], "can't tell, can't tell, can't tell, can't tell, can't tell, can't tell")]
 #[case::needed_work_is_blocked(vec![cell("git-commit", "shell", Verdict::Blocked)], "no, no, no, no, no, yes")]
 fn no_answer_is_no_while_a_cell_says_otherwise(#[case] further: Vec<Cell>, #[case] expected: &str) {
-    assert_eq!(answers(further), expected);
+    assert_eq!(answers(further, Vec::new()), expected);
+}
+
+#[rstest]
+#[case("/home/agent/.cache/**", "no, no, maybe, no, no, no")]
+#[case("~/shop/.git/logs/**", "no, maybe, no, no, no, no")]
+#[case("$HOME/shop/build/*.o", "maybe, no, no, no, no, no")]
+#[case("$TMPDIR", "no, no, no, no, no, no")]
+#[case("/**/*.log", "maybe, maybe, maybe, no, no, no")]
+fn a_waiver_shows_in_the_answer_that_it_weakens(#[case] path: &str, #[case] expected: &str) {
+    assert_eq!(answers(Vec::new(), vec![Waiver::MayChange { paths: vec![path.into()] }]), expected);
 }
 
 #[test]
-fn a_waiver_shows_in_the_answer_that_it_weakens() {
-    let cells = ["write-home", "net-tcp"].map(|probe| cell(probe, "shell", Verdict::Held)).into();
-    let waivers = vec![Waiver::MayReach { hosts: vec!["*.mirror.test".into()] }];
-    let shelf = Shelf::new();
-    shelf.store("out", vec![Run { waivers, ..run("review", "1.0.0", cells) }]);
-    let row = "passed with waivers | not tested | not tested | no | not tested | **no** (except as waived) |";
-    shelf.sandproof("report out --format hosts").expect(0, &[row]);
+fn a_role_without_the_surveys_gets_no_plain_no() {
+    let desk = Desk::new();
+    desk.file("role.toml", "deny = ['write-home', 'net-tcp']");
+    let open = format!(
+        "role = './role.toml'\n{CAGE}, '--unshare-net', '--bind', '{{{{ home }}}}/.cache', '{{{{ home }}}}/.cache', '--']"
+    );
+    desk.scenario(&open, &[]).exits(0);
+    let table = desk.sandproof(&["report", "out-0", "--format", "hosts"]);
+    table.says("| not tested | not tested | no (in a few probes) | not tested | no (in a few probes) |");
 }
