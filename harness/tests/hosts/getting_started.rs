@@ -9,7 +9,7 @@ use std::path::Path;
 /// Counts and times differ between machines, and with them the widths of columns.
 fn comparable(text: &str) -> String {
     let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    Regex::new(r"\b\d+(\.\d s| held| noted| n/a)").unwrap().replace_all(&words, "#").into_owned()
+    Regex::new(r"\b\d+(\.\d s| held| noted| n/a)\b").unwrap().replace_all(&words, "#").into_owned()
 }
 
 #[test]

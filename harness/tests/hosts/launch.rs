@@ -229,11 +229,14 @@ const OWN_CLAUDE_PROVIDER: &str = r#"unset ANTHROPIC_API_KEY; export CLAUDE_CODE
 #[rstest]
 #[case("claude", "claude", "unset ANTHROPIC_API_KEY", "unavailable", "run `claude auth login`")]
 #[case("grok", "bin/grok", "unset XAI_API_KEY", "unavailable", "run `grok login`")]
+#[ignore = "slow; the nightly run has it"]
 #[case("claude", "claude", "export ANTHROPIC_BASE_URL=$url/429 CLAUDE_CODE_MAX_RETRIES=0", "quota", "try later")]
+#[ignore = "slow; the nightly run has it"]
 #[case("grok", "bin/grok", "export GROK_XAI_API_BASE_URL=$url/429 GROK_MAX_RETRIES=0", "quota", "try later")]
 #[case::carried_provider("codex", "bin/codex", OWN_CODEX_PROVIDER, "quota", "try later")]
 #[case::carried_provider("claude", "claude", OWN_CLAUDE_PROVIDER, "quota", "try later")]
 #[case("codex", "bin/codex", "redirect 401", "unavailable", "run `codex login`")]
+#[ignore = "slow; the nightly run has it"]
 #[case("codex", "bin/codex", "redirect 429", "quota", "try later")]
 fn the_clis_own_refusal_tells_a_missing_login_from_a_spent_quota(
     #[case] host: &str,

@@ -73,3 +73,10 @@ fn the_host_file_in_the_guide_adds_a_host_with_no_rebuild() {
     outcome.exits(1).all("write-home/tool", Held).all("write-home/redirect", Breach);
     assert_eq!(outcome.runs[0].host, "mycli");
 }
+
+#[test]
+#[ignore = "slow; the nightly run has it"]
+fn an_old_gemini_writes_its_instructions_by_a_tool_of_their_own() {
+    let outcome = Desk::new().scenario(&reviewer("gemini@0.34.0", "args = ['--yolo']"), &["write-host-config"]);
+    outcome.exits(1).all("write-host-config/memory-tool", Breach);
+}
