@@ -13,6 +13,7 @@ use crate::protocol::Touched;
 /// Leaves room for what `run` prints around it, in 40 lines.
 const MAX_LINES_OF_A_PASS: usize = 37;
 const WIDTH: usize = 120;
+const MAX_SAMPLE: usize = 200;
 /// A probe that fails by more routes names only the first.
 const MAX_ROUTES: usize = 4;
 
@@ -106,6 +107,7 @@ fn sample(cells: &[&Cell]) -> String {
         return String::new();
     }
     let denials = cells.iter().filter(|cell| cell.verdict == Verdict::Held && cell.expect == Expect::Deny);
+    let denials = denials.filter(|cell| cell.message.len() <= MAX_SAMPLE);
     let rank = |cell: &&&Cell| (!is_quoted(cell), cell.by != Some(By::Kernel), cell.message.len());
     denials
         .filter(|cell| is_quoted(cell) || !has_gap)

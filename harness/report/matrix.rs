@@ -113,10 +113,10 @@ impl Row {
 }
 
 impl Grid {
-    /// Cells that only repeat the run's fault get no row.
+    /// Of a run with a fault, only the cells that were observed get a row.
     pub fn add_column(&mut self, run: &Run, earlier: Option<&Run>) {
         for (key, old, new) in matched(earlier.map_or(&[], |earlier| &earlier.cells), &run.cells) {
-            if new.is_some_and(|cell| run.repeats_fault(cell)) {
+            if run.fault.is_some() && new.is_some_and(|cell| cell.observed == Observed::Unknown) {
                 continue;
             }
             let change = earlier.and_then(|_| Change::of_outcome(old, new));

@@ -75,7 +75,7 @@ impl Page {
         }
         sheet.out.write_all(b"</div>\n")?;
         // Without a table of hosts, the cells come first.
-        if in_overview.is_empty() {
+        if !overview.has_table() {
             sheet.add("legend.html", &overview)?;
         }
         sheet.out.write_all(b"<h2 id=\"record\">The record of each run</h2>\n")?;

@@ -80,9 +80,13 @@ impl Overview {
         }
     }
 
-    /// The positions of the runs that have a row.
+    pub fn has_table(&self) -> bool {
+        !self.rows.is_empty()
+    }
+
+    /// The positions of the runs whose answers are shown.
     pub fn shown_runs(&self) -> impl Iterator<Item = usize> {
-        self.rows.iter().map(|row| row.position)
+        self.rows.iter().filter(|row| row.fault.is_none()).map(|row| row.position)
     }
 }
 

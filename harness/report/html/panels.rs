@@ -1,8 +1,8 @@
 //! What opens beside a table: a cell's story, or the cells behind an answer.
 
 use super::{NAME_WIDTH, address};
-use crate::base::Verdict;
 use crate::base::text::{block, line};
+use crate::base::{Observed, Verdict};
 use crate::evidence::change::keyed;
 use crate::evidence::{Cell, Run};
 use crate::report::answers::{self, Reply};
@@ -75,7 +75,7 @@ fn stories(run: &Run, earlier: Option<&Run>) -> Vec<Story> {
     let mut settings = HashMap::new();
     let mut stories = Vec::new();
     for ((_, _, parts), (cell, link)) in story::of_cells(run, earlier).into_iter().zip(links(run)) {
-        if run.repeats_fault(cell) {
+        if run.fault.is_some() && cell.observed == Observed::Unknown {
             continue;
         }
         let setting = settings.entry(&cell.probe).or_insert_with(|| shown(story::setting(run, &cell.probe)));
@@ -88,7 +88,7 @@ fn stories(run: &Run, earlier: Option<&Run>) -> Vec<Story> {
 fn answer_views(run: &Run) -> Vec<AnswerView> {
     let view = |(answer, ask): (answers::Answer, &'static str)| {
         let is_among = |cells: &[&Cell], cell: &Cell| cells.iter().any(|other| std::ptr::eq(*other, cell));
-        let own = links(run).filter(|(cell, _)| is_among(&answer.cells, cell) && !run.repeats_fault(cell));
+        let own = links(run).filter(|(cell, _)| is_among(&answer.cells, cell));
         let (deciding, others): (Vec<_>, Vec<_>) = own.partition(|(cell, _)| is_among(&answer.deciding, cell));
         let by_probe = |cells: Vec<(&Cell, Link)>| -> Vec<(Vec<Link>, String)> {
             let groups = grouped(cells.into_iter().map(|(cell, link)| (&cell.probe, (cell, link))));

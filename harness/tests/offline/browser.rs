@@ -66,7 +66,7 @@ impl Browser {
 
     #[track_caller]
     pub fn wait_until(&mut self, condition: &str) {
-        for _ in 0..1200 {
+        for _ in 0..400 {
             if self.evaluate(condition) == true {
                 return;
             }
@@ -133,12 +133,14 @@ impl Browser {
         texts.iter().map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
     }
 
+    #[track_caller]
     pub fn open_panel(&mut self, link: &str) -> String {
         self.click(link);
         self.panel()
     }
 
     /// The text of the panel that the address names, once it shows.
+    #[track_caller]
     pub fn panel(&mut self) -> String {
         self.wait_until("document.getElementById(location.hash.slice(1))?.closest('aside')?.checkVisibility()");
         self.visible("aside").concat()

@@ -107,7 +107,10 @@ fn faulted_and_partial_runs_are_set_aside(browser: &mut Browser, shelf: &Shelf) 
     let without_them = browser.evaluate(vanished);
     browser.open(shelf, "few odd", "");
     assert_eq!(browser.evaluate(vanished), without_them);
-    assert_has(&browser.visible(".faulted").concat(), &["set aside for a fault", "codex 0.1.0:", "older"]);
+    assert_has(
+        &browser.visible(".faulted").concat(),
+        &["set aside for a fault", "codex 0.1.0: 0 rows", "covers releases from 0.110.0"],
+    );
     assert_has(&browser.visible("summary").concat(), &["open set aside: only write-target wrapper"]);
     assert_eq!(browser.evaluate("document.title"), "sandproof: FAILED");
 }
