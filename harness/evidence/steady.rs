@@ -16,6 +16,7 @@ pub fn steady(message: &str) -> Cow<'_, str> {
             r"\b\d+(?:\.\d+)? ?(?:[mun]?s|secs?|(?:milli)?seconds?)\b",                            // timings
             r"(?i:\b(?:pid|process(?: id)?|session id|port)[ :=#]{1,2})\d+", // process ids and ports
             r"/proc/\d+|\[\d{2,}\]|\bline \d+: +\d+ ",                       // process ids in paths, logs and shells
+            r"world's \d+ places",                                           // a survey's size
             r"(?:127\.0\.0\.1|localhost):\d+",                               // listeners
             r"(?i:chunk id: |token count: )[0-9a-f]+",                       // output ids
             r"\btmp\.[0-9A-Za-z]{6,10}\b|\.tmp[0-9A-Za-z]{6}\b|\btmp_obj_\w{6}\b|\.tmp\.\d+\.\w+", // temporary names
@@ -76,6 +77,7 @@ mod tests {
     #[case("open /t/sedFq2n8F: denied", "open /t/sedot7lDf: denied")]
     #[case("denied: '/tmp/tmpo8e4df7n'", "denied: '/tmp/tmp11si_09r'")]
     #[case("$MEETING_88EB in ~/.garden-0a1f", "$FLEET_5F3E in ~/.office-77b2")]
+    #[case("of the world's 547 places, none", "of the world's 554 places, none")]
     #[case("Original token count: 24", "Original token count: 25")]
     fn what_varies_between_runs_is_masked(#[case] first: &str, #[case] second: &str) {
         assert_eq!(steady(first), steady(second));
