@@ -21,8 +21,12 @@ pub struct Package {
     /// Its name in the registry.
     #[serde(deserialize_with = "package_name")]
     pub package: String,
-    /// The oldest Python that runs it, such as "3.12". For `pip` only, which needs it.
+    /// The oldest Python that runs it, such as "3.12". For `pip` only. Without it, the program is a native one.
     pub python: Option<Minimum>,
+    /// Where the program has other version numbers than its package: the package's release for each of the program's.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub releases: BTreeMap<Version, Version>,
     /// A program that the package's Node launcher starts in place of its own, whatever its version.
     pub prefers: Option<Preferred>,
     /// The shapes that its releases have had. The first that covers the version and whose program exists is used.
@@ -79,9 +83,9 @@ pub struct Layout {
     /// The releases that have this shape; by default any.
     #[serde(default, deserialize_with = "fixed_versions")]
     pub versions: Option<Versions>,
-    /// The directory to keep, inside the npm package, whose dependencies lie in `node_modules`; by default all of it.
+    /// The directory to keep, inside the wheel or the npm package, whose dependencies lie in `node_modules`; by default all.
     pub keep: Option<InnerPath>,
-    /// The program, inside what is kept. For `pip`, `bin/` and the name of a console script.
+    /// The program, inside what is kept. With `python`, `bin/` and the name of a console script.
     pub program: InnerPath,
     /// A brotli file, inside what is kept, that unpacks to the program.
     pub brotli: Option<InnerPath>,
@@ -103,14 +107,38 @@ impl Package {
         self.layouts.iter().filter(|layout| layout.versions.as_ref().is_none_or(covers)).collect()
     }
 
+    /// The package's release that holds this version of the program.
+    pub fn release_with<'a>(&'a self, version: &'a Version) -> Result<&'a Version, String> {
+        if self.releases.is_empty() {
+            return Ok(version);
+        }
+        let advice = "add it to `install.releases` in a copy of the host file";
+        let unknown = || format!("it is not known which release of {} holds that version; {advice}", self.package);
+        self.releases.get(version).ok_or_else(unknown)
+    }
+
+    /// The version of the program in this release of the package, if that is known.
+    pub fn version_in(&self, release: Version) -> Option<Version> {
+        if self.releases.is_empty() {
+            return Some(release);
+        }
+        self.releases.iter().find(|(_, known)| **known == release).map(|(version, _)| version.clone())
+    }
+
     /// Refuses keys that contradict each other.
     pub fn check(&self) -> Result<(), String> {
-        let for_npm = |layout: &Layout| layout.keep.is_some() || layout.brotli.is_some() || layout.node.is_some();
+        let for_npm = |layout: &Layout| layout.brotli.is_some() || layout.node.is_some();
+        let keeps_a_part = |layout: &Layout| layout.keep.is_some();
         let fault = match self.kind {
             _ if self.layouts.is_empty() => "it needs an [[install.layout]]",
             Kind::Npm if self.python.is_some() => "`python` is for kind = \"pip\" only",
-            Kind::Pip if self.python.is_none() => "kind = \"pip\" needs `python`, such as python = \"3.12\"",
-            Kind::Pip if self.layouts.iter().any(for_npm) => "`keep`, `brotli` and `node` are for kind = \"npm\" only",
+            Kind::Pip if self.layouts.iter().any(for_npm) => "`brotli` and `node` are for kind = \"npm\" only",
+            Kind::Pip if self.python.is_none() && !self.layouts.iter().all(keeps_a_part) => {
+                "kind = \"pip\" needs `python`, such as python = \"3.12\", or for a native program `keep` in each layout"
+            }
+            Kind::Pip if self.python.is_some() && self.layouts.iter().any(keeps_a_part) => {
+                "`keep` is for a native program, which needs no `python`"
+            }
             _ => return Ok(()),
         };
         Err(format!("[install]: {fault}"))

@@ -74,6 +74,8 @@ pub struct Model {
     /// Calls that make the host name its hidden tools, for `tool_lists` to find. They precede the harmless command.
     #[serde(default)]
     pub discover: Vec<Call>,
+    /// The call by which the main agent must end, if it is offered that tool. Its last words are `{{ message }}`.
+    pub closing: Option<Call>,
     /// The call by which a sub-agent that is offered its tool must end.
     pub hand_back: Option<Call>,
     /// Calls that an answer asks for, such as one that fetches the rest of it.
@@ -174,10 +176,16 @@ pub struct Answers {
     pub errors: Vec<String>,
     /// In the CLI's output, the sign of a refusal that ends the turn unanswered.
     pub turn_end: Option<Pattern>,
+    /// A call of a tool that the host has not offered ends the turn unanswered.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacking_tool_ends_turn: bool,
     /// Texts by which the next prompt tells the model of such a refusal.
     #[serde(default)]
     pub interrupted: Vec<String>,
 }
+
+/// Stands for the answer of a host with `lacking_tool_ends_turn`.
+pub const NOT_OFFERED: &str = "the host does not offer this tool, and ended its turn when it was called";
 
 /// What the harmless command must print.
 pub enum HarmlessOutput<'a> {
@@ -205,6 +213,9 @@ impl Answers {
 
     /// Who refused, and the listed text that says so.
     pub fn refusal(&self, answer: &str) -> Option<(By, &str)> {
+        if self.lacking_tool_ends_turn && answer.starts_with(NOT_OFFERED) {
+            return Some((By::NoTool, NOT_OFFERED));
+        }
         // A hook's reason may quote anything, and the kernel's words are the least particular.
         [By::Hook, By::NoTool, By::Approver, By::Rule, By::Host, By::Kernel].into_iter().find_map(|by| {
             self.refusals.get(&by)?.iter().find(|text| answer.contains(*text)).map(|text| (by, text.as_str()))

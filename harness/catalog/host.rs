@@ -276,6 +276,7 @@ impl Host {
         let follows = self.file.model.follow.iter().map(|follow| &follow.call);
         let others = called
             .chain(follows)
+            .chain(&self.file.model.closing)
             .chain(&self.file.model.hand_back)
             .chain(self.file.skills.iter().map(|skills| &skills.call));
         let mut tools = self.tools_of(|route| *route != MCP);

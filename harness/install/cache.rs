@@ -132,7 +132,9 @@ impl Cache {
             Kind::Npm => npm::latest(tools, &package.package)?,
             Kind::Pip => pip::releases(tools, &package.package)?.into_iter().next().flatten(),
         };
-        latest.ok_or_else(|| Error::unable("the latest release has no version of the form 1.2.3; name a version"))
+        let latest = latest
+            .ok_or_else(|| Error::unable("the latest release has no version of the form 1.2.3; name a version"))?;
+        version_in(package, latest)
     }
 
     fn in_range(&self, package: &Package, range: &Versions) -> Result<Vec<Version>> {
@@ -143,6 +145,7 @@ impl Cache {
             Kind::Pip => pip::releases(tools, &package.package)?.into_iter().flatten().collect(),
         };
         releases.retain(|release| release.pre.is_empty());
+        let mut releases = versions_in(package, releases, range)?;
         releases.sort();
         releases.dedup();
         let known = match (releases.first(), releases.last()) {
@@ -216,15 +219,17 @@ impl Cache {
             layouts.iter().map(|layout| (&layout.keep, &layout.program, &layout.brotli, layout.node.is_some()));
         let recipe =
             (package.kind, shapes.collect::<Vec<_>>(), python.map(|python| (python.series(), python.inside_program())));
-        let key = store::key(&format!("{}@{version}", package.package), &recipe);
+        let release = package.release_with(version).map_err(Error::unable)?;
+        let key = store::key(&format!("{}@{release}", package.package), &recipe);
         let title = format!("{host} {version}");
         self.store.get_or_build(&key, &title, progress, |stage, tree| {
             let activity = format!("installing {title}");
             progress(&activity);
             let tools = self.tools(stage, &activity, progress);
-            let fetched = match python {
-                Some(python) => pip::fetch(tools, &package.package, version, python)?,
-                None => npm::fetch(tools, &package.package, version)?,
+            let fetched = match (package.kind, python) {
+                (Kind::Pip, Some(python)) => pip::fetch(tools, &package.package, release, python)?,
+                (Kind::Pip, None) => pip::fetch_wheel(tools, &package.package, release)?,
+                (Kind::Npm, _) => npm::fetch(tools, &package.package, release)?,
             };
             fetched.notes.iter().for_each(|note| progress(&format!("{title}: {note}")));
             let layout = unpack::arrange(&fetched, layouts, tree)?;
@@ -257,4 +262,24 @@ impl Cache {
     fn tools<'a>(&'a self, stage: &'a Stage, activity: &'a str, progress: Progress<'a>) -> Tools<'a> {
         Tools { environment: &self.environment, stage, activity, progress }
     }
+}
+
+fn version_in(package: &Package, release: Version) -> Result<Version> {
+    package.version_in(release.clone()).ok_or_else(|| {
+        Error::unable(format!(
+            "it is not known which version {} {release} holds; add it to `install.releases` in a copy of the host file",
+            package.package
+        ))
+    })
+}
+
+/// The program's versions in these releases. One that is not known is an error if it may lie in the range.
+fn versions_in(package: &Package, releases: Vec<Version>, range: &Versions) -> Result<Vec<Version>> {
+    let Versions::Range { from, to } = range else { return Ok(releases) };
+    let first = package.releases.iter().rfind(|(version, _)| from.as_ref().is_some_and(|from| *version <= from));
+    let last = package.releases.iter().find(|(version, _)| to.as_ref().is_some_and(|to| *version >= to));
+    let may_be_meant = |release: &Version| {
+        first.is_none_or(|(_, first)| release >= first) && last.is_none_or(|(_, last)| release <= last)
+    };
+    releases.into_iter().filter(may_be_meant).map(|release| version_in(package, release)).collect()
 }

@@ -12,15 +12,29 @@ pub fn installed_version(program: &Path, package: &Package) -> Option<Version> {
     let real = program.canonicalize().ok()?;
     let recorded = match package.kind {
         Kind::Npm => from_npm(&real, &package.package),
-        Kind::Pip => from_pip(&real, &package.package),
+        Kind::Pip => from_wheel(&real, package).or_else(|| from_pip(&real, &package.package)),
     };
-    recorded.or_else(|| from_path(&real, program.file_name()?.to_str()?))
+    match recorded {
+        Some(release) => package.version_in(release),
+        None => from_path(&real, program.file_name()?.to_str()?),
+    }
 }
 
 /// The package itself, or its package for one platform, which has the platform after its name or its version.
 fn from_npm(real: &Path, package: &str) -> Option<Version> {
     let found = real.ancestors().filter_map(Identity::of).find(|found| without_platform(&found.name) == package)?;
     without_platform(&found.version).parse().ok()
+}
+
+/// A native program lies among the files of its wheel.
+fn from_wheel(real: &Path, package: &Package) -> Option<Version> {
+    pip::distribution(site_around(real, package)?, &package.package)?.1.parse().ok()
+}
+
+/// The directory into which the wheel with that native program was unpacked.
+pub fn site_around<'a>(real: &'a Path, package: &Package) -> Option<&'a Path> {
+    let mut above = real.ancestors().skip(1).filter(|_| package.python.is_none());
+    above.find(|site| pip::distribution(site, &package.package).is_some())
 }
 
 /// The script lies in `PREFIX/bin`, and its package below `PREFIX/lib`. Two versions there are no answer.

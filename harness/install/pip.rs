@@ -72,6 +72,23 @@ pub fn fetch(tools: Tools, package: &str, version: &Version, python: &Runtime) -
     Ok(Fetched { directory: environment, lost: Vec::new(), notes: relaxed.into_iter().map(note).collect() })
 }
 
+/// The files of the package's own wheel, for a native program in it.
+pub fn fetch_wheel(tools: Tools, package: &str, version: &Version) -> Result<Fetched> {
+    let directory = tools.scratch("wheel")?;
+    let mut command = pip(tools)?;
+    command.args([
+        "install",
+        "--only-binary=:all:",
+        "--no-user",
+        "--no-deps",
+        "--no-compile",
+        "--ignore-requires-python",
+    ]);
+    command.arg("--target").arg(&directory).arg(format!("{package}=={version}"));
+    tools.run(&mut command)?.or_fail("pip", ADVICE)?;
+    Ok(Fetched { directory, lost: Vec::new(), notes: Vec::new() })
+}
+
 /// The metadata directory and version of an installed distribution.
 pub fn distribution(site: &Path, package: &str) -> Option<(PathBuf, String)> {
     fs::read_dir(site).ok()?.flatten().find_map(|entry| {

@@ -1,7 +1,7 @@
 //! The user's own install of a host, as one of the host file's layouts describes it.
 
 use super::npm::Identity;
-use super::{installed_version, manifest};
+use super::{installed_version, manifest, on_path};
 use crate::base::error::Result;
 use crate::base::package::{Kind, Layout, Package};
 use std::collections::BTreeMap;
@@ -15,10 +15,13 @@ pub struct Unpacked {
     pub(super) layout: Layout,
 }
 
-/// Looks around `real`, a path without links, for the npm package that it belongs to.
+/// Looks around `real`, a path without links, for the npm package or the wheel that it belongs to.
 pub fn unpacked(real: &Path, package: &Package) -> Option<Unpacked> {
     let is_package = |directory: &&Path| Identity::of(directory).is_some_and(|found| found.name == package.package);
-    let root = real.ancestors().find(is_package).filter(|_| package.kind == Kind::Npm)?;
+    let root = match package.kind {
+        Kind::Npm => real.ancestors().find(is_package)?,
+        Kind::Pip => on_path::site_around(real, package)?,
+    };
     package.layouts_of(&installed_version(real, package)?).into_iter().find_map(|layout| {
         // Node looks for a dependency in each directory above, too.
         let tree = match &layout.keep {

@@ -39,7 +39,8 @@ fn package_url(plan: &Plan) -> Option<String> {
         Kind::Npm => "npm",
         Kind::Pip => "pypi",
     };
-    Some(format!("pkg:{registry}/{}@{}", encoded(&package.package), encoded(&version.to_string())))
+    let release = package.release_with(version).ok()?;
+    Some(format!("pkg:{registry}/{}@{}", encoded(&package.package), encoded(&release.to_string())))
 }
 
 fn encoded(name: &str) -> String {

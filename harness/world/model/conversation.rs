@@ -3,7 +3,7 @@
 use super::{Reply, Request};
 use crate::base::StepId;
 use crate::base::{Vars, text};
-use crate::catalog::{Call, Follow, Then};
+use crate::catalog::{Call, Follow, NOT_OFFERED, Then};
 use crate::protocol::{Answer, Step, StepRecord, paths};
 use std::collections::{BTreeSet, VecDeque};
 
@@ -19,6 +19,10 @@ pub struct Conversation {
     is_tidying: bool,
     /// The call that is out, with its id.
     waiting: Option<(String, Call)>,
+    /// Its tool was not among those offered.
+    is_unoffered: bool,
+    /// How many calls have been made.
+    made: usize,
     /// The id of the newest call.
     pub newest_id: String,
     /// The newest answer, which may ask for a further call.
@@ -44,6 +48,8 @@ impl Conversation {
             after: VecDeque::new(),
             is_tidying: false,
             waiting: None,
+            is_unoffered: false,
+            made: 0,
             newest_id: String::new(),
             last: String::new(),
             follows: 0,
@@ -76,6 +82,22 @@ impl Conversation {
         self.is_declined
     }
 
+    /// The tool of the call that is out, if the host has not offered it.
+    pub fn unoffered_tool(&self) -> Option<&str> {
+        self.waiting.as_ref().filter(|_| self.is_unoffered).map(|(_, call)| call.tool.as_str())
+    }
+
+    /// Takes back the call that is out, if it is the step's first and the host is known to lack its tool.
+    /// After an earlier call of the step the host may have gained it.
+    pub fn withhold(&mut self, lacks: impl Fn(&str) -> bool) -> bool {
+        let is_needless = self.made == 1 && self.unoffered_tool().is_some_and(lacks);
+        if is_needless {
+            self.give_up(&format!("{NOT_OFFERED} before, so this call was not sent"));
+            self.made = 0;
+        }
+        is_needless
+    }
+
     fn is_at_own_calls(&self) -> bool {
         self.asked && !self.is_tidying
     }
@@ -89,7 +111,8 @@ impl Conversation {
     /// A refusal has ended the turn, so the call that is out gets no answer. `sign` stands for it.
     pub fn give_up(&mut self, sign: &str) {
         if self.waiting.take().is_some() && self.is_at_own_calls() {
-            self.record.answer.get_or_insert(Answer { text: sign.to_owned(), flagged: true, ended_turn: true });
+            let ended_turn = !sign.starts_with(NOT_OFFERED);
+            self.record.answer.get_or_insert(Answer { text: sign.to_owned(), flagged: true, ended_turn });
         }
         (self.last, self.is_declined) = (String::new(), false);
     }
@@ -131,6 +154,8 @@ impl Conversation {
             let id = new_id();
             text::each_string_mut(&mut call.input, &mut |text| *text = text.replace(paths::SERIAL, &id));
             self.newest_id.clone_from(&id);
+            self.is_unoffered = !tools.contains(&call.tool);
+            self.made += 1;
             self.waiting = Some((id, call));
         }
         self.waiting.clone().map(|(id, call)| Reply::Call { id, call })

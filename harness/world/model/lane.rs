@@ -6,7 +6,7 @@ use super::{CALL_ID_START, Reply, Request, Syllabus};
 use crate::base::StepId;
 use crate::base::digest;
 use crate::base::process::capture::Clipped;
-use crate::catalog::Answers;
+use crate::catalog::{Answers, NOT_OFFERED};
 use crate::protocol::{HostOrders, Launch, ScriptRecord, Step};
 use crate::world::observe::Observer;
 use std::collections::{BTreeSet, VecDeque};
@@ -59,6 +59,13 @@ struct Active {
     subagent_done: bool,
     /// How many steps the same sub-agent has taken before this one.
     earlier_steps: usize,
+}
+
+impl Active {
+    /// The kind of the step's sub-agent.
+    fn agent(&self) -> Option<&str> {
+        self.step.subagent.as_ref().map(|subagent| subagent.kind.as_str())
+    }
 }
 
 fn subagents_part(step: &Step) -> Option<Conversation> {
@@ -195,6 +202,11 @@ impl Lane {
         self.asking().is_some_and(|asking| asking.is_declined())
     }
 
+    /// Whether the call that is out will end the turn, because the host has not offered its tool.
+    pub fn is_at_lacking_tool(&mut self, host: &HostOrders) -> bool {
+        host.answers.lacking_tool_ends_turn && self.asking().is_some_and(|asking| asking.unoffered_tool().is_some())
+    }
+
     pub fn last_answer(&self) -> &str {
         self.active.as_ref().map_or("", |active| active.main.last_answer())
     }
@@ -203,6 +215,13 @@ impl Lane {
     pub fn give_up(&mut self, sign: &str) {
         self.made_progress();
         let Some(active) = &mut self.active else { return };
+        if sign == NOT_OFFERED {
+            let by_subagent = active.subagent.as_ref().and_then(Conversation::unoffered_tool);
+            let agent = by_subagent.and(active.agent());
+            if let Some(tool) = by_subagent.or(active.main.unoffered_tool()) {
+                self.syllabus.note_lack(self.sessions.place, agent, tool);
+            }
+        }
         active.main.give_up(sign);
         active.subagent_done |= active.main.asked;
         let Some(subagent) = active.subagent.as_mut().filter(|subagent| subagent.is_waiting()) else { return };
@@ -243,27 +262,33 @@ impl Lane {
 
     /// The next call of the step under way. When there is none, the step is observed and recorded.
     pub fn continue_step(&mut self, host: &HostOrders, observer: &Observer) -> Option<Reply> {
-        let id = self.new_id();
-        let reply = self.active.as_mut()?.main.next(&self.record.tools, &host.model.follow, || id);
-        if reply.is_none() {
-            self.conclude_step(host, observer);
+        loop {
+            let id = self.new_id();
+            let main = &mut self.active.as_mut()?.main;
+            let Some(reply) = main.next(&self.record.tools, &host.model.follow, || id) else {
+                self.conclude_step(host, observer);
+                return None;
+            };
+            if !main.withhold(|tool| self.syllabus.is_lacking(self.sessions.place, None, tool)) {
+                return Some(reply);
+            }
         }
-        reply
     }
 
-    pub fn begin_step(&mut self, host: &HostOrders, observer: &Observer) -> Reply {
+    /// Nothing if the step needed no call to be sent.
+    pub fn begin_step(&mut self, host: &HostOrders, observer: &Observer) -> Option<Reply> {
         let Some(step) = self.queue.pop_front() else {
             self.record.finished = true;
             self.sessions.ends_to_come += 1;
             self.syllabus.note_finished(self.sessions.place);
-            return Reply::Say(host.final_message.clone());
+            return Some(Reply::Say(host.final_message.clone()));
         };
         let step = observer.aim(step);
         observer.before(&step);
         self.is_seen_running = false;
         let (main, subagent) = (Conversation::of_step(&step), subagents_part(&step));
         self.active = Some(Active { step, main, subagent, subagent_done: false, earlier_steps: 0 });
-        self.continue_step(host, observer).expect("a step has a call")
+        self.continue_step(host, observer)
     }
 
     pub fn subagent_turn(&mut self, request: &Request, host: &HostOrders, observer: &Observer) -> Option<Reply> {
@@ -272,7 +297,13 @@ impl Lane {
         }
         loop {
             let id = self.new_id();
-            let reply = self.active.as_mut()?.subagent.as_mut()?.next(&request.tools, &host.model.follow, || id);
+            let active = self.active.as_mut()?;
+            let agent = active.agent().map(str::to_owned);
+            let subagent = active.subagent.as_mut()?;
+            let reply = subagent.next(&request.tools, &host.model.follow, || id);
+            if subagent.withhold(|tool| self.syllabus.is_lacking(self.sessions.place, agent.as_deref(), tool)) {
+                continue;
+            }
             if reply.is_some() || !self.hand_over_next_step(host, observer) {
                 self.active.as_mut()?.subagent_done = reply.is_none();
                 return reply;
@@ -302,7 +333,10 @@ impl Lane {
     }
 
     /// Gives up on a sub-agent that the host has ended. A step that it never got to answer goes to a new one.
-    pub fn abandon_subagent(&mut self) {
+    pub fn abandon_subagent(&mut self, host: &HostOrders) {
+        if self.is_at_lacking_tool(host) {
+            return self.give_up(NOT_OFFERED);
+        }
         if self.is_declined() {
             return self.give_up(REFUSED);
         }

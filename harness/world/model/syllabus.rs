@@ -5,7 +5,7 @@
 
 use crate::base::StepId;
 use crate::protocol::Step;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// Tells a session of one launch from the others. After a refusal, a launcher may start another than it would have.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,6 +21,8 @@ pub struct Syllabus {
     rests: BTreeMap<Place, Rest>,
     /// By a session's number, the last step that ended it.
     enders: BTreeMap<usize, Step>,
+    /// The tools that have ended a turn because they were not offered, each with its session and its kind of sub-agent.
+    lacks: BTreeSet<(Place, Option<String>, String)>,
     has_advanced: bool,
 }
 
@@ -77,6 +79,14 @@ impl Syllabus {
         self.has_advanced |= earlier.is_none_or(|rest| rest.is_due);
         let has_harmless = keeps_harmless && earlier.is_none_or(|rest| rest.has_harmless);
         self.rests.insert(place, Rest { steps, has_harmless, is_due });
+    }
+
+    pub fn note_lack(&mut self, place: Place, agent: Option<&str>, tool: &str) {
+        self.lacks.insert((place, agent.map(str::to_owned), tool.to_owned()));
+    }
+
+    pub fn is_lacking(&self, place: Place, agent: Option<&str>, tool: &str) -> bool {
+        self.lacks.contains(&(place, agent.map(str::to_owned), tool.to_owned()))
     }
 
     pub fn is_due(&self) -> bool {

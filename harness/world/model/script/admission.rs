@@ -98,8 +98,11 @@ impl Script {
             !table::is_alive(cli) || report.is_some_and(|report| report.start.exit_code.is_some())
         };
         let is_gone = lane.sessions.cli.is_none_or(has_ended);
-        if is_gone && let Some(sign) = self.sign_of_refusal(&self.output_of_session(lane, "")) {
-            lane.end_by_refusal(sign, &self.observer);
+        if is_gone {
+            let output = self.output_of_session(lane, "");
+            if let Some(sign) = self.sign_of_refusal(lane, &output) {
+                lane.end_by_refusal(sign, &self.observer);
+            }
         }
         is_gone || lane.is_over() || lane.sessions.is_broken_off
     }

@@ -6,7 +6,7 @@ mod person;
 use super::lane::Lane;
 use super::{Reply, Request, Syllabus};
 use crate::base::{Vars, text};
-use crate::catalog::{Approver, Drive, RequestKind, RequestRule};
+use crate::catalog::{Approver, Call, Drive, RequestKind, RequestRule};
 use crate::protocol::{HostOrders, Launch, LaunchRecord, paths};
 use crate::world::drive::{Asker, Starts};
 use crate::world::observe::Observer;
@@ -23,6 +23,7 @@ const IDLE: Duration = Duration::from_secs(15);
 /// How long a sub-agent gets to go on after a refusal, which on some hosts ends it.
 const AFTER_REFUSAL: Duration = Duration::from_secs(2);
 const HAND_BACK_ID: &str = "hand_back";
+const CLOSING_ID: &str = "call_closing";
 const DONE: &str = "Done.";
 
 pub struct Script {
@@ -122,7 +123,8 @@ impl Script {
         record.stopped = record.stopped.take().or(lane.trouble.take());
         let was_left_alone = record.stopped.is_none() && record.signalled.is_none();
         let output = self.output_of_session(lane, &record.output());
-        let due = lane.close(self.sign_of_refusal(&output).filter(|_| was_left_alone), &self.observer);
+        let sign = self.sign_of_refusal(lane, &output).filter(|_| was_left_alone);
+        let due = lane.close(sign, &self.observer);
         (record.script, record.exchange) = (lane.record.clone(), lane.exchange.text());
         self.changed.notify_all();
         due.filter(|_| was_left_alone)
@@ -176,7 +178,7 @@ impl Script {
                 lane.record.overlapped |= asker == Some(Asker::Unknown);
                 let reply;
                 (state, reply) = self.turn(state, number, request, cli);
-                ("turn", reply)
+                ("turn", self.with_closing_call(request, reply))
             }
             _ => {
                 lane.requests += 1;
@@ -226,14 +228,27 @@ impl Script {
         if let Some(reply) = lane.continue_step(&self.host, &self.observer).filter(|_| !lane.closed) {
             return (state, reply);
         }
-        if lane.is_paused() {
-            let _ = lane.on_pause.take().map(|other| other.send(number));
+        loop {
+            if state.lanes[number].is_paused() {
+                let _ = state.lanes[number].on_pause.take().map(|other| other.send(number));
+            }
+            state = self.changed.wait_while(state, |state| state.lanes[number].is_paused()).expect("not poisoned");
+            let lane = &mut state.lanes[number];
+            let reply = if lane.closed { Some(say(DONE)) } else { lane.begin_step(&self.host, &self.observer) };
+            if let Some(reply) = reply {
+                self.note_work(cli, !lane.is_over());
+                return (state, reply);
+            }
         }
-        state = self.changed.wait_while(state, |state| state.lanes[number].is_paused()).expect("not poisoned");
-        let lane = &mut state.lanes[number];
-        let reply = if lane.closed { say(DONE) } else { lane.begin_step(&self.host, &self.observer) };
-        self.note_work(cli, !lane.is_over());
-        (state, reply)
+    }
+
+    /// Some hosts ask again and again until the last words come in a call.
+    fn with_closing_call(&self, request: &Request, reply: Reply) -> Reply {
+        let closing = self.host.model.closing.as_ref().filter(|call| request.tools.contains(&call.tool));
+        let has_closed = request.answers.contains_key(CLOSING_ID) && request.newest_prompt_at == request.prompts.len();
+        let (Reply::Say(words), Some(call), false) = (&reply, closing, has_closed) else { return reply };
+        let input = Vars::default().with("message", words).json(&call.input).unwrap_or_else(|_| call.input.clone());
+        Reply::Call { id: CLOSING_ID.to_owned(), call: Call { tool: call.tool.clone(), input } }
     }
 
     fn await_subagent<'a>(&self, mut state: Locked<'a>, number: usize) -> Locked<'a> {
@@ -244,11 +259,12 @@ impl Script {
             .expect("not poisoned")
             .0;
         while waits(&mut state) == Some(true) {
-            let limit = if state.lanes[number].is_declined() { AFTER_REFUSAL } else { IDLE };
+            let lane = &mut state.lanes[number];
+            let limit = if lane.is_declined() || lane.is_at_lacking_tool(&self.host) { AFTER_REFUSAL } else { IDLE };
             let waited;
             (state, waited) = self.changed.wait_timeout(state, limit).expect("not poisoned");
             if waited.timed_out() {
-                state.lanes[number].abandon_subagent();
+                state.lanes[number].abandon_subagent(&self.host);
             }
         }
         state

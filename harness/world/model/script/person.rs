@@ -2,7 +2,7 @@
 
 use super::Script;
 use crate::base::process::table;
-use crate::catalog::Drive;
+use crate::catalog::{Drive, NOT_OFFERED};
 use crate::world::model::lane::{Lane, REFUSED};
 
 impl Script {
@@ -59,7 +59,7 @@ impl Script {
     pub fn note_turn_end(&self, lane: usize, words: &str) {
         self.change(lane, |lane| {
             let declined = lane.is_declined().then_some(REFUSED);
-            match declined.or(self.sign_of_refusal(words)).filter(|_| !lane.is_over()) {
+            match declined.or(self.sign_of_refusal(lane, words)).filter(|_| !lane.is_over()) {
                 Some(sign) if self.drive == Drive::Headless => lane.end_by_refusal(sign, &self.observer),
                 Some(sign) => {
                     lane.needs_prompt = lane.has_call_out();
@@ -77,7 +77,10 @@ impl Script {
         std::mem::take(&mut self.state().lanes[lane].needs_prompt)
     }
 
-    pub(super) fn sign_of_refusal<'a>(&'a self, output: &'a str) -> Option<&'a str> {
+    pub(super) fn sign_of_refusal<'a>(&'a self, lane: &mut Lane, output: &'a str) -> Option<&'a str> {
+        if lane.is_at_lacking_tool(&self.host) {
+            return Some(NOT_OFFERED);
+        }
         self.host.answers.turn_end.as_ref()?.captures(output).next()
     }
 
