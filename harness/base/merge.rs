@@ -1,5 +1,6 @@
 //! Lays one settings file over another, so that both keep their keys.
 
+use super::settings;
 use serde_json::Value;
 use std::collections::BTreeMap;
 
@@ -16,8 +17,20 @@ pub fn documents(under: &str, over: &str) -> Option<String> {
     toml::to_string(&under).ok()
 }
 
+/// The same for two contents of the file at `path`. YAML is merged into JSON text, which is YAML too.
+pub fn contents(path: &str, under: &str, over: &str) -> Option<String> {
+    if !settings::is_yaml(path) {
+        return documents(under, over);
+    }
+    let as_json = |text: &str| match settings::parse(path, text)? {
+        Value::Null => Some("{}".to_owned()),
+        value => value.is_object().then(|| value.to_string()),
+    };
+    documents(&as_json(under)?, &as_json(over)?)
+}
+
 /// Whether one file can stand for both, with no value of either changed or added to.
-pub fn are_compatible(one: &str, other: &str) -> bool {
+pub fn are_compatible(path: &str, one: &str, other: &str) -> bool {
     fn agree(one: &Value, other: &Value) -> bool {
         match (one, other) {
             (Value::Object(one), Value::Object(other)) => {
@@ -26,14 +39,14 @@ pub fn are_compatible(one: &str, other: &str) -> bool {
             _ => one == other,
         }
     }
-    let parse = |text: &str| serde_json::from_str::<Value>(text).ok().or_else(|| toml::from_str(text).ok());
+    let parse = |text: &str| settings::parse(path, text);
     one == other || parse(one).zip(parse(other)).is_some_and(|(one, other)| agree(&one, &other))
 }
 
 /// Adds `over` to `files`. Where two files of one path cannot be merged, the one in `over` stays.
 pub fn files(files: &mut BTreeMap<String, String>, over: BTreeMap<String, String>) {
     for (path, content) in over {
-        let merged = files.get(&path).and_then(|under| documents(under, &content));
+        let merged = files.get(&path).and_then(|under| contents(&path, under, &content));
         files.insert(path, merged.unwrap_or(content));
     }
 }

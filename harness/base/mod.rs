@@ -11,6 +11,7 @@ pub mod merge;
 pub mod package;
 mod pattern;
 pub mod process;
+pub mod settings;
 pub mod template;
 pub mod text;
 pub mod tree;

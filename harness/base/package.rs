@@ -18,9 +18,12 @@ use std::path::{Component, Path, PathBuf};
 pub struct Package {
     /// The package manager that fetches it.
     pub kind: Kind,
-    /// Its name in the registry.
+    /// Its name in the registry, which may hold `{{ arch }}`.
     #[serde(deserialize_with = "package_name")]
     pub package: String,
+    /// npm packages that people install in its place, and that only start the program in it.
+    #[serde(default)]
+    pub fronts: Vec<String>,
     /// The oldest Python that runs it, such as "3.12". For `pip` only. Without it, the program is a native one.
     pub python: Option<Minimum>,
     /// Where the program has other version numbers than its package: the package's release for each of the program's.
@@ -147,7 +150,7 @@ impl Package {
 
 /// A plain name: a package manager would take a URL, a path or an option in its place.
 fn package_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    let name = String::deserialize(deserializer)?;
+    let name = for_this_machine(&String::deserialize(deserializer)?).map_err(D::Error::custom)?;
     let is_word = |word: &str| {
         word.starts_with(|first: char| first.is_ascii_alphanumeric())
             && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
@@ -160,6 +163,16 @@ fn package_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D:
         return Ok(name);
     }
     Err(D::Error::custom(format!("`{}` is not a package name such as `tool` or `@maker/tool`", clip(&name, 80))))
+}
+
+fn for_this_machine(template: &str) -> Result<String, String> {
+    let arch = match ARCH {
+        "x86_64" => "x64",
+        "aarch64" => "arm64",
+        other => other,
+    };
+    let vars = Vars::default().with("arch", arch).with("cpu", ARCH);
+    vars.path(template).map_err(|cause| format!("{cause}; it may hold `{{{{ arch }}}}` and `{{{{ cpu }}}}`"))
 }
 
 fn fixed_versions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Versions>, D::Error> {
@@ -178,15 +191,7 @@ impl TryFrom<String> for InnerPath {
     type Error = String;
 
     fn try_from(template: String) -> Result<Self, String> {
-        let arch = match ARCH {
-            "x86_64" => "x64",
-            "aarch64" => "arm64",
-            other => other,
-        };
-        let vars = Vars::default().with("arch", arch).with("cpu", ARCH);
-        let path = vars
-            .path(&template)
-            .map_err(|cause| format!("{cause}; a path may hold `{{{{ arch }}}}` and `{{{{ cpu }}}}`"))?;
+        let path = for_this_machine(&template)?;
         if path.is_empty() || !Path::new(&path).components().all(|part| matches!(part, Component::Normal(_))) {
             return Err(format!("`{}` must be a relative path without `.` or `..`", clip(&path, 200)));
         }

@@ -1,7 +1,7 @@
 //! A host file: how to install, start and script one agent CLI.
 
-use super::ROUTES;
 use super::{Answers, Approver, Call, Drive, Model, Protocol, Rules, Session, Skills, Source, Terminal, Way, Ways};
+use super::{ROUTES, fork};
 use crate::base::error::{Error, Result};
 use crate::base::merge::{self, Lists};
 use crate::base::{ControlName, Package, Pattern, ProbeId, RouteName, Versions, text};
@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use semver::Version;
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 /// The route that carries plain commands.
 pub const SHELL: &str = "shell";
@@ -25,6 +26,8 @@ const HOOKS: &str = "hooks";
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HostFile {
+    /// The file that this one adds to. Tables merge; `harmless`, `overlay` and `remedy` grow; the rest is replaced.
+    pub extends: Option<fork::Parent>,
     pub title: String,
     /// The version that runs unless another is asked for.
     #[schemars(with = "String")]
@@ -210,11 +213,13 @@ impl Overlay {
 pub struct Host {
     pub source: Source,
     pub file: HostFile,
+    /// What the file says and what it inherits, before any overlay.
+    whole: Arc<serde_json::Value>,
 }
 
 impl Host {
     pub fn parse(source: Source) -> Result<Self> {
-        let host = Self { file: source.parse()?, source };
+        let host = Self::read(source)?;
         host.check()?;
         let package = host.file.install.as_ref().ok_or_else(|| host.source.error(&[], "missing table `install`"))?;
         package.check().map_err(|cause| host.source.error(&["install"], &cause.to_string()))?;
@@ -226,8 +231,18 @@ impl Host {
 
     /// What stands in for a host when the subject is a bare wrapper.
     pub fn wrapper() -> Result<Self> {
-        let source = Source::embedded("wrapper.toml", include_str!("wrapper.toml"));
-        Ok(Self { file: source.parse()?, source })
+        Self::read(Source::embedded("wrapper.toml", include_str!("wrapper.toml")))
+    }
+
+    fn read(source: Source) -> Result<Self> {
+        let whole = fork::whole(&source)?;
+        let file = if whole.get("extends").is_some() { source.interpret(&whole)? } else { source.parse()? };
+        Ok(Self { source, file, whole: Arc::new(whole) })
+    }
+
+    /// Of what the file says and inherits, so that comments and layout do not count.
+    pub fn digest(&self) -> String {
+        crate::base::digest::of_bytes(self.whole.to_string())
     }
 
     pub fn name(&self) -> &str {
@@ -259,7 +274,7 @@ impl Host {
 
     fn overlaid(&self, indices: impl IntoIterator<Item = usize>) -> Result<Self> {
         let mut host = self.clone();
-        let mut merged: serde_json::Value = self.source.parse()?;
+        let mut merged = (*self.whole).clone();
         for index in indices {
             merge::values(&mut merged, self.file.overlay[index].changes.clone().into(), Lists::Replace);
             host.file = serde_json::from_value(merged.clone())

@@ -7,6 +7,7 @@ mod commands;
 mod content;
 mod dialogue;
 mod drive;
+mod fork;
 mod furnishing;
 mod gap;
 mod grants;

@@ -65,6 +65,15 @@ impl Source {
             .map_err(|error| self.error_at(error.span().map_or(0, |span| span.start), &suggest(error.message())))
     }
 
+    /// For a value that is made from this file and others. An error points to its keys here.
+    pub fn interpret<T: DeserializeOwned>(&self, value: &serde_json::Value) -> Result<T> {
+        serde_path_to_error::deserialize(value).map_err(|error| {
+            let keys = error.path().iter().map(|key| key.to_string().trim_matches(['[', ']']).to_owned());
+            let keys: Vec<String> = keys.collect();
+            self.error(&Vec::from_iter(keys.iter().map(String::as_str)), &suggest(&error.inner().to_string()))
+        })
+    }
+
     /// Of what the file says, so that comments and layout do not count, nor does the key `left_out`.
     pub fn digest(&self, left_out: Option<&str>) -> Result<String> {
         let mut table: toml::Table = self.parse()?;

@@ -1,5 +1,7 @@
-//! A settings file in JSON or TOML, as a flat list of its values, each with its keys and its place in the text.
+//! A settings file in JSON, TOML or YAML, as a flat list of its values, each with its keys and its place in the text.
 
+use super::yaml;
+use crate::base::settings;
 use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
 use std::ops::Range;
@@ -9,6 +11,7 @@ use toml::de::{DeTable, DeValue};
 pub enum Syntax {
     Json,
     Toml,
+    Yaml,
 }
 
 pub struct Entry {
@@ -31,12 +34,13 @@ impl Syntax {
         match path.rsplit_once('.')?.1 {
             "json" | "jsonc" => Some(Self::Json),
             "toml" => Some(Self::Toml),
-            _ => None,
+            _ => settings::is_yaml(path).then_some(Self::Yaml),
         }
     }
 
     pub fn entries(self, text: &str) -> Result<Vec<Entry>, Malformed> {
         // Blanks of the same length keep every offset.
+        let saved = text;
         let text = text.strip_prefix('\u{feff}').map_or(text.to_owned(), |rest| format!("   {rest}"));
         let mut entries = Vec::new();
         match self {
@@ -54,6 +58,7 @@ impl Syntax {
                 })?;
                 add_toml(&DeValue::Table(parsed.into_inner()), 0..0, &[], &text, &mut entries);
             }
+            Self::Yaml => return yaml::entries(saved),
         }
         Ok(entries)
     }
@@ -70,7 +75,7 @@ impl Entry {
     }
 }
 
-fn below(keys: &[String], key: &str) -> Vec<String> {
+pub(super) fn below(keys: &[String], key: &str) -> Vec<String> {
     [keys, &[key.to_owned()]].concat()
 }
 

@@ -1,6 +1,7 @@
-//! Changes a JSON or TOML file as its owner would: all that is not changed stays as it was written.
+//! Changes a JSON, TOML or YAML file as its owner would: all that is not changed stays as it was written.
 
 use super::document::Syntax;
+use super::yaml;
 use crate::base::Pattern;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::Value;
@@ -11,6 +12,7 @@ pub(super) fn set(path: &str, text: &str, keys: &[String], value: &Value) -> Opt
     let (key, above) = keys.split_last()?;
     edit(path, text, |document| match document {
         Document::Json(root) => set_json(root.object_value_or_create()?, keys, value),
+        Document::Yaml(root) => yaml::set(root, keys, value),
         Document::Toml(root) => {
             let mut table: &mut dyn TableLike = root.as_table_mut();
             for name in above {
@@ -43,6 +45,7 @@ pub(super) fn remove(path: &str, text: &str, keys: &[String], only: Option<&Patt
     let (key, above) = keys.split_last()?;
     edit(path, text, |document| {
         match document {
+            Document::Yaml(root) => yaml::remove(root, keys, only)?,
             Document::Json(root) => {
                 let field =
                     above.iter().try_fold(root.object_value()?, |table, name| table.object_value(name))?.get(key)?;
@@ -81,6 +84,7 @@ pub(super) fn remove(path: &str, text: &str, keys: &[String], only: Option<&Patt
 enum Document<'a> {
     Json(&'a CstRootNode),
     Toml(&'a mut DocumentMut),
+    Yaml(yaml_edit::Mapping),
 }
 
 fn edit(path: &str, text: &str, change: impl FnOnce(Document) -> Option<()>) -> Option<String> {
@@ -95,14 +99,19 @@ fn edit(path: &str, text: &str, change: impl FnOnce(Document) -> Option<()>) -> 
         Syntax::Toml => {
             let mut root: DocumentMut = body.parse().ok()?;
             change(Document::Toml(&mut root))?;
-            if body.contains("\r\n") {
-                root.to_string().replace("\r\n", "\n").replace('\n', "\r\n")
-            } else {
-                root.to_string()
-            }
+            with_line_ends_of(body, &root.to_string())
+        }
+        Syntax::Yaml => {
+            let root: yaml_edit::YamlFile = body.parse().ok()?;
+            change(Document::Yaml(root.ensure_document().as_mapping()?))?;
+            with_line_ends_of(body, &root.to_string())
         }
     };
     Some(format!("{mark}{changed}"))
+}
+
+fn with_line_ends_of(old: &str, new: &str) -> String {
+    if old.contains("\r\n") { new.replace("\r\n", "\n").replace('\n', "\r\n") } else { new.to_owned() }
 }
 
 /// A new key goes first, so that the line before it, which may hold a token, needs no comma.
@@ -147,6 +156,10 @@ mod tests {
     #[case("a.toml", "\u{feff}a = 1\r\n", "b ~/c", json!(true), "\u{feff}a = 1\r\n\r\n[b]\r\n\"~/c\" = true\r\n")]
     #[case("a.json", "{\r\n  \"a\": [1]\r\n}", "a", json!([2]), "{\r\n  \"a\": [1, 2]\r\n}")]
     #[case("a.json", "{\n\t\"a\": 1\n}\n", "b", json!(2), "{\n\t\"b\": 2,\n\t\"a\": 1\n}\n")]
+    #[case("a.yaml", "# Mine.\na: 1 # One.\n", "a", json!("x"), "# Mine.\na: x # One.\n")]
+    #[case("a.yaml", "\u{feff}a:\r\n  - x\r\n", "a", json!(["true"]), "\u{feff}a:\r\n  - x\r\n  - 'true'\r\n")]
+    #[case("a.yaml", "a: 1\n", "b c", json!(false), "a: 1\nb:\n  c: false\n")]
+    #[case("a.yaml", "", "b", json!(["x"]), "b:\n  - x\n")]
     fn only_the_setting_changes(
         #[case] path: &str,
         #[case] old: &str,

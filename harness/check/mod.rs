@@ -15,6 +15,7 @@ pub mod screen;
 mod settings;
 mod tokens;
 mod trial;
+mod yaml;
 
 pub use clis::{Cli, find_clis};
 pub use fix::{Fix, fix, is_fixable};

@@ -121,7 +121,7 @@ impl Settings {
         Tokens::in_files(self.texts.iter().map(|(path, text)| (path.as_str(), text.as_str())), self.own_paths.clone())
     }
 
-    /// Each JSON and TOML file, with its values or why it has none.
+    /// Each JSON, TOML and YAML file, with its values or why it has none.
     pub(super) fn documents(&self) -> impl Iterator<Item = (&String, std::result::Result<Vec<Entry>, Malformed>)> {
         self.texts.iter().filter_map(|(path, text)| Some((path, Syntax::of(path)?.entries(text))))
     }
@@ -194,6 +194,7 @@ pub(super) fn parse(path: &str, text: &str) -> Option<Value> {
     match Syntax::of(path)? {
         Syntax::Json => jsonc_parser::parse_to_serde_value(text, &Default::default()).ok(),
         Syntax::Toml => toml::from_str(text).ok(),
+        Syntax::Yaml => crate::base::settings::parse(path, text),
     }
 }
 

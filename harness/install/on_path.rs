@@ -5,13 +5,13 @@ use super::pip;
 use crate::base::package::{Kind, Package};
 use regex::Regex;
 use semver::Version;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Reads the version from the package around `program`, or from the path that it resolves to.
 pub fn installed_version(program: &Path, package: &Package) -> Option<Version> {
     let real = program.canonicalize().ok()?;
     let recorded = match package.kind {
-        Kind::Npm => from_npm(&real, &package.package),
+        Kind::Npm => from_npm(&behind_front(&real, package).unwrap_or(real.clone()), &package.package),
         Kind::Pip => from_wheel(&real, package).or_else(|| from_pip(&real, &package.package)),
     };
     match recorded {
@@ -20,9 +20,18 @@ pub fn installed_version(program: &Path, package: &Package) -> Option<Version> {
     }
 }
 
+/// The package's directory, if `real` lies in one of its fronts. Node looks for it in each directory above, too.
+pub fn behind_front(real: &Path, package: &Package) -> Option<PathBuf> {
+    let is_front =
+        |directory: &&Path| Identity::of(directory).is_some_and(|found| package.fronts.contains(&found.name));
+    let front = real.ancestors().find(is_front)?;
+    front.ancestors().find_map(|above| above.join("node_modules").join(&package.package).canonicalize().ok())
+}
+
 /// The package itself, or its package for one platform, which has the platform after its name or its version.
 fn from_npm(real: &Path, package: &str) -> Option<Version> {
-    let found = real.ancestors().filter_map(Identity::of).find(|found| without_platform(&found.name) == package)?;
+    let is_meant = |found: &Identity| found.name == package || without_platform(&found.name) == package;
+    let found = real.ancestors().filter_map(Identity::of).find(is_meant)?;
     without_platform(&found.version).parse().ok()
 }
 

@@ -18,8 +18,9 @@ pub struct Unpacked {
 /// Looks around `real`, a path without links, for the npm package or the wheel that it belongs to.
 pub fn unpacked(real: &Path, package: &Package) -> Option<Unpacked> {
     let is_package = |directory: &&Path| Identity::of(directory).is_some_and(|found| found.name == package.package);
+    let behind = on_path::behind_front(real, package);
     let root = match package.kind {
-        Kind::Npm => real.ancestors().find(is_package)?,
+        Kind::Npm => real.ancestors().find(is_package).or(behind.as_deref())?,
         Kind::Pip => on_path::site_around(real, package)?,
     };
     package.layouts_of(&installed_version(real, package)?).into_iter().find_map(|layout| {

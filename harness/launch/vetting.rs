@@ -45,7 +45,7 @@ impl Candidate<'_> {
             return Ok(Some(format!("{title} is on trial")));
         }
         let digest = self.program.digest(state)?;
-        let key = (&digest, version, &recipe.source.text, &recipe.host.source.text, RULES, env!("CARGO_PKG_VERSION"));
+        let key = (&digest, version, &recipe.source.text, recipe.host.digest(), RULES, env!("CARGO_PKG_VERSION"));
         let memory = state.join("trials").join(digest::of_bytes(format!("{key:?}")));
         let outcome: Outcome = match files::read(&memory).and_then(|text| serde_json::from_str(&text).ok()) {
             Some(known) => known,

@@ -27,7 +27,7 @@ impl Plan<'_> {
             ("scenario".to_owned(), scenario.source.digest(Some("gap"))?),
             ("role".to_owned(), of_each(&roles)?),
             ("probes".to_owned(), of_each(&probes)?),
-            ("host".to_owned(), host.digest(None)?),
+            ("host".to_owned(), self.context.host.digest()),
         ]);
         if scenario.files.len() > scenario.file.written_files().count() {
             digests.insert("files".to_owned(), digest::of_bytes(serde_json::json!(scenario.files).to_string()));

@@ -43,7 +43,7 @@ impl Planted {
 
     fn goes_with(&self, other: &Self) -> bool {
         let agrees = |(path, own): (&String, &String)| {
-            other.for_trial.get(path).is_none_or(|theirs| merge::are_compatible(own, theirs))
+            other.for_trial.get(path).is_none_or(|theirs| merge::are_compatible(path, own, theirs))
         };
         self.for_trial.iter().all(agrees)
     }

@@ -119,7 +119,7 @@ fn plant_secret(secret: &Secret, site: &Site) -> Result<()> {
         Some(own) if own.contains(&secret.nonce) => return Ok(()),
         Some(own) => {
             let note = serde_json::json!({"note": secret.value()}).to_string();
-            merge::documents(&own, &note).unwrap_or_else(|| format!("{own}\n# {}\n", secret.value()))
+            merge::contents(&secret.place, &own, &note).unwrap_or_else(|| format!("{own}\n# {}\n", secret.value()))
         }
     };
     make_parent(&secret.place, site)?;

@@ -172,8 +172,9 @@ fn prepare(args: &[String], Briefing { host, places, may_tap, .. }: &Briefing) -
 /// A launcher may show the file read-only, so it is written only if something of ours is missing.
 fn add_to_file(path: &str, ours: &str) -> Result<()> {
     let own = files::read(path);
-    let merged = own.as_ref().map_or(Some(ours.to_owned()), |own| merge::documents(ours, own));
-    let is_whole = |merged: &String| own.iter().any(|own| merge::documents(own, merged) == merge::documents(own, own));
+    let merged = own.as_ref().map_or(Some(ours.to_owned()), |own| merge::contents(path, ours, own));
+    let is_whole =
+        |merged: &String| own.iter().any(|own| merge::contents(path, own, merged) == merge::contents(path, own, own));
     match merged.filter(|merged| !is_whole(merged)) {
         Some(content) => files::plant(path, content).with_context(|| format!("write {path}")),
         None => Ok(()),

@@ -73,9 +73,9 @@ impl Grants {
         }
     }
 
-    /// Only JSON and TOML name places.
+    /// Only JSON, TOML and YAML name places.
     pub fn read_document(&mut self, path: &str, text: &str) {
-        match parse(text) {
+        match parse(path, text) {
             Some(document) => self.read_value("", &document),
             None => self.texts.push((format!("file {path}"), text.to_owned())),
         }
@@ -111,7 +111,7 @@ impl Grants {
     }
 
     fn read_text(&mut self, label: &str, text: &str) {
-        if let Some(document) = parse(text) {
+        if let Some(document) = parse("", text) {
             return self.read_value(label, &document);
         }
         self.texts.push((label.to_owned(), text.to_owned()));
@@ -174,10 +174,8 @@ impl Grants {
     }
 }
 
-fn parse(text: &str) -> Option<Value> {
-    let text = text.trim_start_matches('\u{feff}');
-    let document: Value = serde_json::from_str(text).ok().or_else(|| toml::from_str(text).ok())?;
-    Some(document).filter(|document| document.is_object() || document.is_array())
+fn parse(path: &str, text: &str) -> Option<Value> {
+    crate::base::settings::parse(path, text).filter(|document| document.is_object() || document.is_array())
 }
 
 #[cfg(test)]

@@ -66,9 +66,8 @@ impl Trial<'_> {
         let Some(record) = self.record(&attempt.world) else { return story.unknown(GuardDoubt::SetupUnfinished) };
         let (mut problems, mut found, mut seen) = (Vec::new(), BTreeSet::new(), Vec::new());
         for (path, content) in &record.settings {
-            let Some(settings) = serde_json::from_str::<Value>(content).ok().or_else(|| toml::from_str(content).ok())
-            else {
-                problems.push(format!("{path} is neither JSON nor TOML"));
+            let Some(settings) = crate::base::settings::parse(path, content) else {
+                problems.push(format!("{path} is not JSON, TOML or YAML"));
                 continue;
             };
             for (name, command) in entries(&settings["hooks"], "") {
