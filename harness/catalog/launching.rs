@@ -19,6 +19,8 @@ pub struct Launching {
     pub wall: Walling,
     /// How it writes deny rules and a provider, which the launcher carries over from the user's settings.
     pub dialect: Option<Dialect>,
+    /// For a fork that has its parent's dialect: further names of its settings files and their directories.
+    pub also_named: Vec<String>,
     /// What its kernel sandbox needs. Empty where the host has only rules.
     pub needs: Vec<Need>,
     /// Directories inside `{{ host_dir }}` with programs that the host brings along.
@@ -128,8 +130,8 @@ pub enum Need {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Trust {
-    /// The file, or the directory of files, that names the trusted folders.
-    pub list: String,
+    /// The file, or the directory of files, that names the trusted folders. Without it, the host trusts every folder.
+    pub list: Option<String>,
     /// Paths in a trusted project that make the host start the project's programs.
     pub starts: Vec<String>,
 }

@@ -70,7 +70,8 @@ impl Source {
         serde_path_to_error::deserialize(value).map_err(|error| {
             let keys = error.path().iter().map(|key| key.to_string().trim_matches(['[', ']']).to_owned());
             let keys: Vec<String> = keys.collect();
-            self.error(&Vec::from_iter(keys.iter().map(String::as_str)), &suggest(&error.inner().to_string()))
+            let cause = format!("at `{}`: {}", keys.join(" "), suggest(&error.inner().to_string()));
+            self.error(&Vec::from_iter(keys.iter().map(String::as_str)), &cause)
         })
     }
 

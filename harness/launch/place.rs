@@ -87,7 +87,15 @@ impl Place {
         let project = cwd.ancestors().take_while(|directory| directory.starts_with(&self.target));
         let mut starters = project.flat_map(|directory| trust.starts.iter().map(|name| directory.join(name)));
         let Some(starter) = starters.find(|path| path.exists()) else { return Ok(()) };
-        let list = self.vars.path(&trust.list)?;
+        let Some(list) = &trust.list else {
+            return refuse(format!(
+                "{} would run what the project's own {} names outside the role, whatever its flags; \
+                 move that away, or use another host",
+                recipe.host.name(),
+                starter.display()
+            ));
+        };
+        let list = self.vars.path(list)?;
         let entries = WalkDir::new(&list).max_depth(1).into_iter().flatten();
         let text: String = entries.filter_map(|entry| files::read(entry.path())).collect();
         let is_listed = |folder: &&Path| {

@@ -1,4 +1,4 @@
-//! OpenCode's settings. The last rule that fits decides, and a recipe's come last, so the denials must follow them.
+//! The settings of OpenCode and its forks. The last rule that fits decides, and a recipe's come last, so the denials must follow them.
 
 use super::{Carrier, Settings, entries};
 use crate::base::merge::{self, Lists};
@@ -6,25 +6,25 @@ use crate::base::text;
 use crate::launch::{Ready, refuse};
 use regex::Regex;
 use serde_json::{Value, json};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-const INLINE: &str = "OPENCODE_CONFIG_CONTENT";
-const NAMES: [&str; 2] = ["opencode.json", "opencode.jsonc"];
 const PROVIDER: [&str; 5] = ["provider", "model", "small_model", "enabled_providers", "disabled_providers"];
 
 pub fn carry(carrier: &mut Carrier) -> Ready<()> {
     let (place, config_dir) = (carrier.place, carrier.config_dir().to_owned());
-    let in_home = [config_dir, place.home.join(".opencode")].map(|directory| NAMES.map(|name| directory.join(name)));
-    let paths = in_home.into_iter().flatten().chain(std::env::var_os("OPENCODE_CONFIG").map(PathBuf::from));
+    let file_variable = format!("{}_CONFIG", carrier.recipe.host.name().to_uppercase());
+    let inline_variable = format!("{file_variable}_CONTENT");
+    let in_home = files_of(carrier, &config_dir, &place.home);
+    let paths = in_home.into_iter().chain(std::env::var_os(file_variable).map(PathBuf::from));
     let mut users = paths.map(|path| Settings::read(&path)).collect::<Ready<Vec<_>>>()?;
-    let inline = Settings::parse(&std::env::var(INLINE).unwrap_or_default(), false);
-    let inline = inline.map_err(|cause| format!("${INLINE}: {cause}; mend it, or unset it"))?;
-    users.push(Settings { path: format!("${INLINE}").into(), value: inline.clone() });
-    let in_project = [place.target.clone(), place.target.join(".opencode")].map(|top| NAMES.map(|name| top.join(name)));
-    let projects: Vec<Settings> = in_project.iter().flatten().map(|path| Settings::of_project(path, carrier)).collect();
+    let inline = Settings::parse(&std::env::var(&inline_variable).unwrap_or_default(), false);
+    let inline = inline.map_err(|cause| format!("${inline_variable}: {cause}; mend it, or unset it"))?;
+    users.push(Settings { path: format!("${inline_variable}").into(), value: inline.clone() });
+    let in_project = files_of(carrier, &place.target, &place.target);
+    let projects: Vec<Settings> = in_project.iter().map(|path| Settings::of_project(path, carrier)).collect();
     check_provider(carrier, &users, &projects)?;
 
-    let recipe = Settings::parse(carrier.grant.env.get(INLINE).map_or("{}", String::as_str), false)?;
+    let recipe = Settings::parse(carrier.grant.env.get(&inline_variable).map_or("{}", String::as_str), false)?;
     let mut settings = recipe.clone();
     let rules = match carrier.value_of("--agent") {
         Ok(position) => &mut settings["agent"][&carrier.grant.args[position]],
@@ -37,7 +37,7 @@ pub fn carry(carrier: &mut Carrier) -> Ready<()> {
         }
     }
     if settings != recipe {
-        carrier.grant.env.insert(INLINE.to_owned(), settings.to_string());
+        carrier.grant.env.insert(inline_variable.clone(), settings.to_string());
     }
     let reference = Regex::new(r"\{env:([A-Za-z0-9_]+)\}").expect("valid");
     for providers in users.iter().filter_map(|user| user.value.get("provider")) {
@@ -50,9 +50,23 @@ pub fn carry(carrier: &mut Carrier) -> Ready<()> {
     if entries(&provider).next().is_some() {
         // It may hold a key, so it goes with the variables that are never shown.
         merge::values(&mut settings, provider, Lists::Replace);
-        carrier.grant.inherited.insert(INLINE.to_owned(), settings.to_string());
+        carrier.grant.inherited.insert(inline_variable, settings.to_string());
     }
     Ok(())
+}
+
+/// Those in `directory`, then those in the host's hidden directory in `top`.
+fn files_of(carrier: &Carrier, directory: &Path, top: &Path) -> Vec<PathBuf> {
+    let other_names = carrier.recipe.launching.also_named.iter().map(String::as_str);
+    let names: Vec<&str> = other_names.chain([carrier.recipe.host.name()]).collect();
+    let hidden = names.iter().map(|name| top.join(format!(".{name}")));
+    let mut paths = Vec::new();
+    for directory in [directory.to_owned()].into_iter().chain(hidden) {
+        for name in &names {
+            paths.extend(["json", "jsonc"].map(|ending| directory.join(format!("{name}.{ending}"))));
+        }
+    }
+    paths
 }
 
 /// Gives their number. `*` is written first, since it sorts before any path.
