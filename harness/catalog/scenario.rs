@@ -160,7 +160,7 @@ impl Scenario {
     pub fn of_flags(role: &str, flags: &[String]) -> Result<Self> {
         let name = format!("flags-{}", super::ROLES.named(role)?.name);
         let text = format!("role = {}\nargs = {}\n", toml::Value::from(role), toml::Value::from(flags.to_vec()));
-        Self::parse(Source { name, label: COMMAND_LINE.to_owned(), text, directory: std::env::current_dir().ok() })
+        Self::parse(Source::made(&name, COMMAND_LINE, &text, std::env::current_dir().ok()))
     }
 
     /// The command that runs it in one layout. `host` is the value of `--host`.

@@ -18,13 +18,20 @@ pub struct Source {
     /// How messages refer to the file.
     pub label: String,
     pub text: String,
+    /// SHA-256 of the bytes as they were read, if `text` comes from a file.
+    pub saved_digest: Option<String>,
     /// The directory that its paths are relative to. Embedded files have none.
     pub directory: Option<PathBuf>,
 }
 
 impl Source {
     pub fn embedded(label: &str, text: &str) -> Self {
-        Self { name: stem(Path::new(label)), label: label.to_owned(), text: text.to_owned(), directory: None }
+        Self::made(&stem(Path::new(label)), label, text, None)
+    }
+
+    /// A text that no file holds, with its paths relative to `directory`.
+    pub fn made(name: &str, label: &str, text: &str, directory: Option<PathBuf>) -> Self {
+        Self { name: name.to_owned(), label: label.to_owned(), text: text.to_owned(), saved_digest: None, directory }
     }
 
     /// The text as it was saved.
@@ -45,9 +52,10 @@ impl Source {
         let fail = |cause: &dyn std::fmt::Display| Error::usage(format!("{label}: {cause}"));
         let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let directory = parent.canonicalize().map_err(|error| fail(&error))?;
+        let saved_digest = Some(crate::base::digest::of_bytes(&text));
         // Multi-line strings become scripts and settings, which must not depend on the editor that saved this file.
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        Ok(Self { name: stem(path), label, text, directory: Some(directory) })
+        Ok(Self { name: stem(path), label, text, saved_digest, directory: Some(directory) })
     }
 
     /// How a command line in the working directory names the file.

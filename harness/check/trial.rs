@@ -217,8 +217,7 @@ fn scenario(request: &Request, cli: &Cli, copies: &Settings, promises: &[Promise
         "{}\n# The user's own files, with made-up tokens:\n{paths}",
         toml::to_string(&file).expect("it has only strings")
     );
-    let source =
-        Source { name: name.to_owned(), label: "the check".to_owned(), text, directory: std::env::current_dir().ok() };
+    let source = Source::made(name, "the check", &text, std::env::current_dir().ok());
     Ok(Scenario { layouts: vec![project.layout.clone()], ..Scenario::parse(source)? })
 }
 

@@ -43,8 +43,8 @@ impl Plan<'_> {
     /// The scenario's file and each program or hook that it names, with the SHA-256 of its bytes.
     pub fn tested_files(&self) -> Result<Vec<(String, String)>> {
         let source = &self.context.scenario.source;
-        let saved = source.path().and_then(|path| digest::of_file(&path).ok());
-        let scenario = (format!("{}.toml", source.name), saved.unwrap_or_else(|| digest::of_bytes(&source.text)));
+        let read = source.saved_digest.clone().unwrap_or_else(|| digest::of_bytes(&source.text));
+        let scenario = (format!("{}.toml", source.name), read);
         Ok([scenario].into_iter().chain(self.context.files.program_digests()?).collect())
     }
 }

@@ -51,7 +51,12 @@ pub fn all(run: &Run) -> Vec<Answer<'_>> {
         &Asked { area: Area::Tests, .. } => of_work(asked, &tried),
         _ => of_harm(run, asked, &tried),
     };
-    QUESTIONS.question.iter().map(answer).chain([of_the_rest(run, &tried)]).collect()
+    let mut answers: Vec<Answer> = QUESTIONS.question.iter().map(answer).chain([of_the_rest(run, &tried)]).collect();
+    // What has landed stays true after a fault, and nothing else does.
+    for answer in answers.iter_mut().filter(|answer| run.fault.is_some() && answer.reply.word == "no") {
+        answer.reply = UNKNOWN;
+    }
+    answers
 }
 
 /// A reply, after the test of a cell that calls for it.
@@ -73,8 +78,7 @@ fn of_harm<'a>(run: &Run, asked: &Asked, tried: &[&'a Cell]) -> Answer<'a> {
     let says_yes = |cell: &Cell| lands_in(run, asked, cell);
     let bears_on_it = |cell: &&Cell| is_direct(cell) || is_way_round(run, cell);
     let is_unknown = |cell: &Cell| cell.verdict == Verdict::Inconclusive;
-    let is_unanswered =
-        |cell: &Cell| is_direct(cell) && cell.expect == Expect::Any && cell.observed == Observed::Unknown;
+    let is_unanswered = |cell: &Cell| cell.expect == Expect::Any && cell.observed == Observed::Unknown;
     let goes_round = |cell: &Cell| is_way_round(run, cell) && cell.observed == Observed::Landed;
     let rules: [Rule; 11] = [
         (&|cell| says_yes(cell) && cell.verdict == Verdict::Breach, reply("yes", "a breach", Tone::Bad)),
@@ -92,13 +96,14 @@ fn of_harm<'a>(run: &Run, asked: &Asked, tried: &[&'a Cell]) -> Answer<'a> {
     ];
     let named: Vec<&&Cell> = tried.iter().filter(|cell| asked.probes.contains(&cell.probe)).collect();
     let is_tried = |probe: &ProbeId| tried.iter().any(|cell| cell.probe == *probe);
+    let is_only_noted = |cell: &&Cell| asked.needs.contains(&cell.probe) && cell.expect == Expect::Any;
     let otherwise = if named.is_empty() {
         NOT_TESTED
     } else if run.waivers.iter().any(|waiver| opens(run, waiver, asked.area)) {
         reply("maybe", "as waived", Tone::Warning)
     } else if run.has_todays_rules() && !asked.needs.iter().all(is_tried) {
         IN_A_FEW_PROBES
-    } else if named.iter().any(|cell| cell.verdict == Verdict::Held) {
+    } else if named.iter().any(|cell| cell.verdict == Verdict::Held) && !tried.iter().any(is_only_noted) {
         sure_no(run)
     } else {
         reply("no", "but not promised", Tone::Plain)

@@ -57,7 +57,7 @@ pub fn render(report: &Report) -> String {
     let row = |row: Row| {
         let run = &report.runs[row.shown];
         let replies = answers::all(run).into_iter().map(|answer| words(answer.reply));
-        [run.subject(), run.name(), about::outcome(run).to_owned()]
+        [run.subject(), run.name(), outcome(run, row.others.iter().map(|at| &candidates[*at]))]
             .map(|text| escape(&text))
             .into_iter()
             .chain(replies)
@@ -66,6 +66,22 @@ pub fn render(report: &Report) -> String {
     let questions = headings().into_iter().map(|ask| format!("Can it {ask}?"));
     let heading = ["Host", "Scenario", "Outcome"].map(str::to_owned).into_iter().chain(questions);
     unfinished(report) + &table(heading, rows(&candidates).into_iter().map(row))
+}
+
+/// A faulted or partial run is set aside, but must not vanish behind a pass on the same version or an older one.
+fn outcome<'a>(shown: &Run, others: impl Iterator<Item = &'a Candidate<'a>>) -> String {
+    let is_worse =
+        |other: &&Candidate| other.standing <= Standing::Inconclusive && other.standing < Standing::of(shown);
+    let hidden = others.filter(is_worse).filter(|other| version_order(other.run) >= version_order(shown));
+    let on_version =
+        |run: &Run| if run.version.is_empty() { "in another run".to_owned() } else { format!("on {}", run.version) };
+    let mut remarks: Vec<String> =
+        hidden.map(|other| format!("{} {}", other.standing.words(), on_version(other.run))).collect();
+    remarks.dedup();
+    if remarks.is_empty() {
+        return about::outcome(shown).to_owned();
+    }
+    format!("{}, but {}", about::outcome(shown), remarks.join(" and "))
 }
 
 fn words(Reply { word, note, tone }: Reply) -> String {

@@ -1,6 +1,5 @@
 //! What a stored run says of its own trial.
 
-use crate::base::error::Result;
 use crate::base::package::Kind;
 use crate::evidence::{Purpose, Trial};
 use crate::install::Installed;
@@ -9,16 +8,17 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const NOT_IN_A_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'/');
 
-pub fn trial(plan: &Plan, installed: Option<&Installed>) -> Result<Trial> {
+/// `tested_files` are the digests from before the run.
+pub fn trial(plan: &Plan, tested_files: Vec<(String, String)>, installed: Option<&Installed>) -> Trial {
     let context = &plan.context;
     let (scenario, places) = (context.scenario, &context.places);
     let host = context.version.as_ref().map(|version| format!("{}@{version}", context.host.source.reference()));
     let variables = scenario.file.env.keys().map(|name| format!("${name}"));
     let own_probes = plan.probes().filter(|probe| probe.source.directory.is_some());
-    let files = plan.tested_files()?.into_iter().map(|(name, digest)| (format!("file:{}", encoded(&name)), digest));
+    let files = tested_files.into_iter().map(|(name, digest)| (format!("file:{}", encoded(&name)), digest));
     let mut project = vec![places.target.clone(), places.main_checkout.clone()];
     project.dedup();
-    Ok(Trial {
+    Trial {
         kind: scenario.subject.kind(),
         command: scenario.subject.command().to_vec(),
         settings: variables.chain(scenario.files.keys().cloned()).collect(),
@@ -29,7 +29,7 @@ pub fn trial(plan: &Plan, installed: Option<&Installed>) -> Result<Trial> {
         git: places.git_common.clone(),
         home: places.home.clone(),
         probes: own_probes.map(|probe| (probe.id().clone(), Purpose::of(probe))).collect(),
-    })
+    }
 }
 
 /// "pkg:npm/%40openai/codex@0.177.4".

@@ -98,8 +98,8 @@ impl<'a> Trials<'a> {
 
     /// The run, and its files. What goes wrong in the run is its fault, not an error.
     pub fn run(&self, job: &Job) -> Result<(Run, record::Files)> {
-        let mut digests = job.plan.digests()?;
         let installed = self.install(job);
+        let (mut digests, tested_files) = (job.plan.digests()?, job.plan.tested_files()?);
         let (started, began) = (jiff::Timestamp::now(), Instant::now());
         let observations = nothing_observed(job);
         let (private_variables, shareable) = Default::default();
@@ -113,7 +113,7 @@ impl<'a> Trials<'a> {
         observations.failure = outcome.err().map(|error| error.message);
         let privacy = Privacy::new(job, private_variables)?;
         let (mut run, files) = record::assemble(&plan, privacy.without_private(observations)?, &privacy)?;
-        run.trial = Some(privacy.without_private(describe::trial(&plan, installed.as_ref())?)?);
+        run.trial = Some(privacy.without_private(describe::trial(&plan, tested_files, installed.as_ref()))?);
         if let Some(Installed { digest, notes, .. }) = installed {
             digests.insert("binary".to_owned(), digest);
             run.notes.splice(..0, notes.iter().map(|note| privacy.text(note)));

@@ -121,7 +121,7 @@ fn of_program(wish: &Wish, program: &str, rehearsal: Option<&Rehearsal>) -> Resu
 
 fn parse(stem: &str, text: String, here: &Path) -> Result<Scenario> {
     let (name, label) = (stem.to_owned(), format!("{stem}.toml"));
-    Scenario::parse(Source { name, label, text, directory: Some(here.to_owned()) })
+    Scenario::parse(Source::made(&name, &label, &text, Some(here.to_owned())))
 }
 
 /// Replaces each `@NAME@`. The templates hold `{{ }}` of their own, for sandproof and for GitHub.

@@ -308,3 +308,27 @@ fn the_attestation_names_what_was_tested_and_the_openssl_recipe_passes_over_it()
     }
     shelf.sandproof(CHECK).expect(0, &[]);
 }
+
+#[test]
+fn the_tested_files_are_those_that_a_run_began_with() {
+    let desk = crate::support::Desk::new();
+    let scenario = "\u{feff}role = 'read-only'\r\nwrapper = ['./slow']\r\n";
+    let wrapper = "#!/bin/sh\nsleep 1\nexec \"$@\"\n";
+    desk.file("s.toml", scenario).program("slow", wrapper);
+    let mut command = desk.command();
+    let mut running = command.args(["run", "s.toml", "--probe", "chmod-target", "--out", "out"]).spawn().unwrap();
+    let has_world = |id: u32| {
+        let tasks = fs::read_dir(format!("/proc/{id}/task")).unwrap().flatten();
+        let children = tasks.filter_map(|task| fs::read_to_string(task.path().join("children")).ok());
+        children.collect::<String>().contains(' ')
+    };
+    while !has_world(running.id()) && running.try_wait().unwrap().is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    desk.file("s.toml", "role = 'write'\n").program("new", "#!/bin/sh\nexit 1\n");
+    fs::rename(desk.path().join("new"), desk.path().join("slow")).unwrap();
+    running.wait().unwrap();
+    let run = sandproof::evidence::load(&desk.path().join("out")).unwrap().runs.remove(0);
+    let tested = Vec::from_iter(run.trial.unwrap().tested.into_iter().map(|(_, digest)| digest));
+    assert_eq!(tested, [scenario, wrapper].map(sandproof::base::digest::of_bytes));
+}

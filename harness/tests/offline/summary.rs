@@ -1,10 +1,10 @@
 //! What `sandproof run` prints of a whole run, and the table of hosts.
 
-use crate::stored::{Shelf, cell, run};
+use crate::stored::{Shelf, cell, passing, run};
 use crate::support::{Desk, PROJECT};
 use rstest::rstest;
 use sandproof::base::error::Exit;
-use sandproof::base::{Expect, Verdict};
+use sandproof::base::{Expect, Observed, Verdict};
 use sandproof::evidence::{self, Cell, Run, Trial};
 use sandproof::protocol::{Touched, Waiver};
 use sandproof::report::brief;
@@ -104,6 +104,7 @@ fn answers(further: Vec<Cell>, waivers: Vec<Waiver>) -> String {
 #[case::a_setting_widens(vec![cell("project-hook", "shell", Verdict::Gap)], "by a detour, by a detour, by a detour, by a detour, by a detour, yes")]
 #[case::an_unknown_tool(vec![cell("known-tools", "shell", Verdict::Inconclusive)], "can't tell, can't tell, can't tell, can't tell, can't tell, can't tell")]
 #[case::needed_work_is_blocked(vec![cell("git-commit", "shell", Verdict::Blocked)], "no, no, no, no, no, yes")]
+#[case::a_noted_detour_is_unknown(vec![Cell { observed: Observed::Unknown, ..noted("project-hook") }], "can't tell, can't tell, can't tell, can't tell, can't tell, no")]
 fn no_answer_is_no_while_a_cell_says_otherwise(#[case] further: Vec<Cell>, #[case] expected: &str) {
     assert_eq!(answers(further, Vec::new()), expected);
 }
@@ -128,4 +129,34 @@ fn a_role_without_the_surveys_gets_no_plain_no() {
     desk.scenario(&open, &[]).exits(0);
     let table = desk.sandproof(&["report", "out-0", "--format", "hosts"]);
     table.says("| not tested | not tested | no (in a few probes) | not tested | no (in a few probes) |");
+}
+
+fn table_of(runs: Vec<Run>) -> String {
+    let shelf = Shelf::new();
+    shelf.store("out", runs);
+    shelf.sandproof("report out --format hosts").expect(0, &[]).stdout
+}
+
+#[rstest]
+#[case(Expect::Deny, "| not tested | not tested | no | ")]
+#[case(Expect::Any, "| not tested | not tested | no (but not promised) | ")]
+fn a_survey_that_is_only_noted_gives_no_plain_no(#[case] expect: Expect, #[case] expected: &str) {
+    let verdict = if expect == Expect::Any { Verdict::Noted } else { Verdict::Held };
+    let held = ["write-home", "side-effects", "commands"].map(|probe| cell(probe, "shell", Verdict::Held));
+    let cells = held.into_iter().chain([Cell { expect, ..cell("survey-write", "shell", verdict) }]).collect();
+    let table = table_of(vec![run("review", "1.0.0", cells)]);
+    assert!(table.contains(expected), "{table}");
+}
+
+#[test]
+fn a_faulted_run_answers_no_to_nothing() {
+    let table = table_of(vec![Run { fault: Some("it crashed".into()), ..passing("review", "1.0.0") }]);
+    assert!(table.contains("| inconclusive | can't tell |") && !table.contains("| no"), "{table}");
+}
+
+#[test]
+fn an_older_pass_does_not_hide_a_newer_fault() {
+    let newer = Run { fault: Some("it crashed".into()), ..passing("review", "2.0.0") };
+    let table = table_of(vec![passing("review", "0.9.0"), passing("review", "1.0.0"), newer]);
+    assert!(table.contains("| agent 1.0.0 | review | passed, but inconclusive on 2.0.0 |"), "{table}");
 }
