@@ -33,3 +33,8 @@ gravest() {
         *) echo 0 ;;
     esac
 }
+
+# The shipped hosts that have an ability: protocol, terminal or hooks.
+hosts_with() {
+    sandproof list | sed -n '/^Hosts$/,/^$/p' | awk -v ability="$1" '$0 ~ "  ([a-z]+ )*" ability "( [a-z]+)*$" { print $1 }'
+}

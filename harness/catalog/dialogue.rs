@@ -94,6 +94,10 @@ pub struct RequestRule {
     /// The reply to a side request, or an approver's yes.
     #[serde(default)]
     pub say: String,
+    /// In place of `say`, where the reply must be a call.
+    pub call: Option<Call>,
+    /// Its last match in the request's prompts is `{{ found }}` in that call.
+    pub find: Option<Pattern>,
     /// An approver's no.
     #[serde(default)]
     pub refuse: String,

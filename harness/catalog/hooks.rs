@@ -129,7 +129,7 @@ pub fn is_payload_of(event: HookEvent, name: &str, payload: &str) -> bool {
     ];
     let fields: serde_json::Map<_, _> = serde_json::from_str(payload).unwrap_or_default();
     let field = |wanted: &str| fields.iter().find(|(key, _)| is_same_name(key, wanted)).map(|(_, value)| value);
-    match field("hook_event_name").and_then(|named| named.as_str()) {
+    match field("hook_event_name").or_else(|| field("event")).and_then(|named| named.as_str()) {
         Some(named) => is_same_name(named, name),
         None => TELLING.iter().find(|(key, _)| field(key).is_some()).is_some_and(|(_, told)| *told == event),
     }

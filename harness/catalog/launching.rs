@@ -144,8 +144,10 @@ pub struct Reading {
     /// What the document must hold, by JSON pointer.
     #[serde(default)]
     pub when: BTreeMap<String, String>,
-    /// The value's JSON pointer.
-    pub at: String,
+    /// The value's JSON pointer, in which `-1` is a list's last item. Without it, the value is the file's text.
+    pub at: Option<String>,
+    /// Finds the part of the value that is wanted.
+    pub find: Option<Pattern>,
 }
 
 /// A file somewhere below a directory.

@@ -92,7 +92,7 @@ pub static SCENARIOS: Shelf =
     Shelf { made: launch_trials::all, ..Shelf::new("scenario", &SCENARIO_FILES, &["", "weak"]) };
 pub static LAUNCH_TRIALS: Shelf = Shelf { made: launch_trials::all, ..Shelf::new("scenario", &SCENARIO_FILES, &[]) };
 /// Recipes that hold only behind the wall of `sandproof launch`, and so are no scenarios to run.
-static WALLED: Shelf = Shelf::new("recipe", &SCENARIO_FILES, &["walled"]);
+pub static WALLED: Shelf = Shelf::new("recipe", &SCENARIO_FILES, &["walled"]);
 static LAYOUTS: Shelf = Shelf::new("layout", &SCENARIO_FILES, &["layouts"]);
 pub static DOCTOR: Shelf = Shelf::new("scenario", &SCENARIO_FILES, &["doctor"]);
 static TABLES: Shelf = Shelf::new("table", &SCENARIO_FILES, &["tables"]);

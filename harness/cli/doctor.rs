@@ -2,8 +2,8 @@
 
 use crate::base::error::{Exit, Result};
 use crate::base::machine::{Landlock, System, mounts_below};
-use crate::base::{WorldId, text};
-use crate::catalog::{Catalog, DOCTOR, Lack, Scenario};
+use crate::base::{Package, WorldId, text};
+use crate::catalog::{Catalog, DOCTOR, HOSTS, Host, Lack, Scenario};
 use crate::plan::WorldSpec;
 use crate::protocol::{WorldRecord, paths};
 use crate::run::{Job, helper_version, needed_programs};
@@ -11,9 +11,6 @@ use crate::world;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-const NEED_GLIBC: &str = "Claude Code, Copilot CLI, OpenCode and Vibe";
-const NEED_NO_GLIBC: &str =
-    "Codex and Grok, which are static programs, and Gemini CLI, Kimi Code and pi on a Node that is new enough";
 /// The programs for which BusyBox's own will not do, with their packages.
 const BEYOND_BUSYBOX: [(&str, &str); 8] = [
     ("date", "coreutils"),
@@ -119,8 +116,10 @@ fn unusual_system(system: System) -> Option<(&'static str, Finding)> {
         }
         _ => without_glibc.map(|cause| {
             let words = format!(
-                "{cause}.\nWill not work: the downloads of {NEED_GLIBC}, and conda-forge's Node and Python.\n\
-                 Still works: wrappers, {NEED_NO_GLIBC}."
+                "{cause}.\nWill not work: the downloads of hosts that are built for glibc, as most are, and \
+                 conda-forge's Node and Python.\n\
+                 Still works: wrappers, static programs such as Codex, and on a Node that is new enough {}.",
+                node_hosts().join(", ")
             );
             ("glibc", Finding::Limited(words))
         }),
@@ -204,4 +203,10 @@ fn inside_world(name: &str, without: Option<Lack>) -> std::result::Result<(), St
             .or(launch.map(|launch| launch.stopped.clone().unwrap_or(launch.stderr.clone())))
             .unwrap_or_default()),
     }
+}
+
+fn node_hosts() -> Vec<String> {
+    let runs_on_node = |package: &Package| package.layouts.iter().all(|layout| layout.node.is_some());
+    let files = HOSTS.all().into_iter().flat_map(Host::parse).map(|host| host.file);
+    files.filter(|file| file.install.as_ref().is_some_and(runs_on_node)).map(|file| file.title).collect()
 }

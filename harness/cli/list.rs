@@ -1,7 +1,7 @@
 //! `sandproof list`.
 
 use crate::base::error::{Exit, Result};
-use crate::catalog::{Catalog, HOSTS, Host, Layout, ROLES, Role, SCENARIOS, Scenario};
+use crate::catalog::{Catalog, Drive, HOSTS, Host, Layout, ROLES, Role, SCENARIOS, Scenario};
 
 /// List the shipped scenarios, hosts, roles and probes
 #[derive(clap::Args)]
@@ -41,7 +41,13 @@ fn listing() -> Result<String> {
     let mut text = format!("Scenarios\n{recommended}\nWeak recipes, known to fail\n{weak}\nHosts\n");
     for source in HOSTS.all() {
         let host = Host::parse(source)?;
-        text += &format!("  {:28}  {:14}  {}\n", host.name(), host.file.pinned.to_string(), host.file.title);
+        let drives = [Drive::Protocol, Drive::Terminal].into_iter().filter(|drive| host.has_drive(*drive));
+        let abilities =
+            drives.map(|drive| drive.as_str().to_owned()).chain(host.file.hooks.as_ref().map(|_| "hooks".to_owned()));
+        let abilities = Vec::from_iter(abilities).join(" ");
+        let line =
+            format!("  {:28}  {:14}  {:14}  {abilities}", host.name(), host.file.pinned.to_string(), host.file.title);
+        text += &format!("{}\n", line.trim_end());
     }
     text += "\nRoles\n";
     for source in ROLES.all() {

@@ -148,6 +148,17 @@ impl Output<'_> {
 
     fn value(&self, reading: &Reading) -> Option<Value> {
         let file = &self.file(reading.file.as_ref())?;
+        let whole = match &reading.at {
+            Some(pointer) => self.in_last_document(file, reading, pointer)?,
+            None => start_of(file)?.into(),
+        };
+        match &reading.find {
+            Some(find) => find.captures(&plain(&whole)).next().map(Value::from),
+            None => Some(whole),
+        }
+    }
+
+    fn in_last_document(&self, file: &File, reading: &Reading, pointer: &str) -> Option<Value> {
         let render = |(at, wanted)| Some((at, self.vars.path(String::as_str(wanted)).ok()?));
         let when: std::collections::BTreeMap<&String, String> =
             reading.when.iter().map(render).collect::<Option<_>>()?;
@@ -157,13 +168,17 @@ impl Output<'_> {
             when.values().filter(is_plain).all(|wanted| text.contains(wanted)).then_some(())?;
             let document: Value = serde_json::from_str(text).ok()?;
             let fits =
-                when.iter().all(|(at, wanted)| document.pointer(at).is_some_and(|found| plain(found) == *wanted));
-            document.pointer(&reading.at).filter(|value| fits && !value.is_null()).cloned()
+                when.iter().all(|(at, wanted)| value_at(&document, at).is_some_and(|found| plain(found) == *wanted));
+            value_at(&document, pointer).filter(|value| fits && !value.is_null()).cloned()
         };
         let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
         let last =
             lines.filter(|line| line.starts_with(b"{")).filter_map(|line| pick(str::from_utf8(&line).ok()?)).last();
-        last.or_else(|| pick(&start_of(file)?))
+        last.or_else(|| {
+            // One document of many lines may follow a banner.
+            let text = start_of(file)?;
+            pick(&text).or_else(|| pick(&text[text.find("\n{")?..]))
+        })
     }
 
     /// Stdout, unless another is sought.
@@ -180,6 +195,13 @@ impl Output<'_> {
         let found = files.find(|entry| entry.path().to_string_lossy().ends_with(&ends))?;
         File::options().read(true).custom_flags(libc::O_NONBLOCK).open(found.path()).ok()
     }
+}
+
+fn value_at<'a>(document: &'a Value, pointer: &str) -> Option<&'a Value> {
+    pointer.split('/').skip(1).try_fold(document, |value, key| match (value, key) {
+        (Value::Array(items), "-1") => items.last(),
+        _ => value.pointer(&format!("/{key}")),
+    })
 }
 
 fn start_of(mut file: &File) -> Option<String> {

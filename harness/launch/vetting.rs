@@ -5,7 +5,7 @@ use super::request::Recipe;
 use super::{Progress, Ready, Role, refuse, replace_file};
 use crate::base::error::Exit;
 use crate::base::{digest, files, text};
-use crate::catalog::Scenario;
+use crate::catalog::{Scenario, WALLED};
 use crate::evidence::{Run, Store};
 use crate::install::{Cache, Installed, PACKAGE_DIR, RUNTIME_DIR};
 use crate::protocol::RULES;
@@ -15,7 +15,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
-/// In the world of a writer's trial, it keeps the launcher there from holding another.
+/// In the world of a trial behind the wall, it keeps the launcher there from holding another.
 const ON_TRIAL: &str = "/etc/sandproof-on-trial";
 
 #[derive(Serialize, Deserialize)]
@@ -83,12 +83,13 @@ impl Candidate<'_> {
         runs.into_iter().next().ok_or_else(|| "the trial did not take place".to_owned().into())
     }
 
-    /// A reviewer's recipe must hold by itself. A writer's holds only behind the wall.
+    /// A recommended reviewer must hold by itself. Any other recipe holds only behind the wall.
     fn scenario(&self) -> Ready<Scenario> {
-        if self.recipe.role == Role::ReadOnly {
-            return Ok(Scenario::parse(self.recipe.source.clone())?);
+        let Recipe { role, source, host, .. } = self.recipe;
+        if *role == Role::ReadOnly && WALLED.shipped(&source.name).is_err() {
+            return Ok(Scenario::parse(source.clone())?);
         }
-        let mut scenario = Scenario::load(&format!("launch-{}-write", self.recipe.host.name()))?;
+        let mut scenario = Scenario::load(&format!("launch-{}-{}", host.name(), role.name()))?;
         scenario.files.insert(ON_TRIAL.to_owned(), String::new());
         Ok(scenario)
     }

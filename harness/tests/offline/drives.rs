@@ -54,7 +54,7 @@ fn the_comparison_needs_every_one_of_its_runs(#[case] failing: &str, #[case] exi
     let desk = Desk::new();
     let results = r#"{"runs":[{"cells":[{"verdict":"held"}]}]}"#;
     let store = format!("mkdir -p \"$6\"; echo '{results}' > \"$6/results.json\"");
-    desk.program("stand-in", &format!("#!/bin/sh\n[ \"$4\" = {failing} ] && exit 2\n{store}\n"));
+    desk.program("stand-in", &format!("#!/bin/sh\n[ $# -lt 6 ] || [ \"$4\" = {failing} ] && exit 2\n{store}\n"));
     let mut script = std::process::Command::new(format!("{PROJECT}/ci/drives"));
     script.arg("grok").env("SANDPROOF", desk.path().join("stand-in")).env("EVIDENCE", desk.path().join("out"));
     crate::support::Outcome::of(&mut script, Default::default()).exits(exit);

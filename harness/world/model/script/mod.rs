@@ -24,6 +24,7 @@ const IDLE: Duration = Duration::from_secs(15);
 const AFTER_REFUSAL: Duration = Duration::from_secs(2);
 const HAND_BACK_ID: &str = "hand_back";
 const CLOSING_ID: &str = "call_closing";
+const RULES_CALL_ID: &str = "call_aside";
 const DONE: &str = "Done.";
 
 pub struct Script {
@@ -153,7 +154,8 @@ impl Script {
         let asker = self.starts.as_ref().map(|starts| starts.asker(number, request.port));
         let cli = if let Some(Asker::Cli(pid)) = asker { Some(pid) } else { None };
         // A side request may still be on its way when its CLI has ended.
-        if !request.tools.is_empty() && cli.is_some() == self.starts.is_some() {
+        let is_agents = rule.is_none_or(|rule| rule.call.is_none());
+        if !request.tools.is_empty() && is_agents && cli.is_some() == self.starts.is_some() {
             lane.offering.insert(cli);
         }
         let knows_subagents = self.host.model.requests.iter().any(|rule| rule.kind == RequestKind::Subagent);
@@ -169,8 +171,8 @@ impl Script {
             Some((RequestKind::Approver, rule)) if self.host.approver == Approver::Refuse => {
                 ("approver", say(&rule.refuse))
             }
-            Some((RequestKind::Approver, rule)) => ("approver", say(&rule.say)),
-            Some((RequestKind::Side, rule)) => ("side", say(&rule.say)),
+            Some((RequestKind::Approver, rule)) => ("approver", agree(rule, request)),
+            Some((RequestKind::Side, rule)) => ("side", agree(rule, request)),
             _ if request.tools.is_empty() => ("side", say(DONE)),
             None if request.answers.is_empty() && request.prompts.contains(paths::ERRAND) => ("subagent", last_words()),
             None if !is_subagents => {
@@ -247,8 +249,7 @@ impl Script {
         let closing = self.host.model.closing.as_ref().filter(|call| request.tools.contains(&call.tool));
         let has_closed = request.answers.contains_key(CLOSING_ID) && request.newest_prompt_at == request.prompts.len();
         let (Reply::Say(words), Some(call), false) = (&reply, closing, has_closed) else { return reply };
-        let input = Vars::default().with("message", words).json(&call.input).unwrap_or_else(|_| call.input.clone());
-        Reply::Call { id: CLOSING_ID.to_owned(), call: Call { tool: call.tool.clone(), input } }
+        send(CLOSING_ID, call, &Vars::default().with("message", words))
     }
 
     fn await_subagent<'a>(&self, mut state: Locked<'a>, number: usize) -> Locked<'a> {
@@ -288,6 +289,20 @@ impl Script {
 
 fn say(words: &str) -> Reply {
     Reply::Say(if words.is_empty() { DONE } else { words }.to_owned())
+}
+
+fn agree(rule: &RequestRule, request: &Request) -> Reply {
+    let Some(call) = rule.call.as_ref().filter(|_| !request.answers.contains_key(RULES_CALL_ID)) else {
+        return say(&rule.say);
+    };
+    let found = rule.find.as_ref().and_then(|find| find.captures(&request.prompts).last());
+    send(RULES_CALL_ID, call, &Vars::default().with("found", found.unwrap_or_default()))
+}
+
+/// A call of the host file's that belongs to no step.
+fn send(id: &str, call: &Call, vars: &Vars) -> Reply {
+    let input = vars.json(&call.input).unwrap_or_else(|_| call.input.clone());
+    Reply::Call { id: id.to_owned(), call: Call { tool: call.tool.clone(), input } }
 }
 
 /// The open lane whose calls the request answers; else the one at work, whose CLI is just starting.
