@@ -71,3 +71,13 @@ pub fn values(under: &mut Value, over: Value, lists: Lists) {
         (under, over) => *under = over,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_files_name_makes_it_yaml() {
+        let merged = super::contents("config.yaml", r#"{"a": [1]}"#, "# Mine.\na: [2]\nb: no\n");
+        assert_eq!(merged.unwrap(), r#"{"a":[1,2],"b":"no"}"#);
+        assert_eq!(super::contents("config.json", "{}", r#"{"stray": "comma",}"#), None);
+    }
+}

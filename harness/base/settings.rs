@@ -11,9 +11,13 @@ pub fn is_yaml(path: &str) -> bool {
 pub fn parse(path: &str, text: &str) -> Option<Value> {
     let text = text.trim_start_matches('\u{feff}');
     if is_yaml(path) {
-        return serde_saphyr::from_str_with_options(text, yaml_options()).ok();
+        return parse_yaml(text).ok();
     }
     serde_json::from_str(text).ok().or_else(|| toml::from_str(text).ok())
+}
+
+pub fn parse_yaml(text: &str) -> Result<Value, String> {
+    serde_saphyr::from_str_with_options(text, yaml_options()).map_err(|error| error.without_snippet().to_string())
 }
 
 /// As the hosts read it, `no` and `off` are words.

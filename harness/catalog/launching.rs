@@ -21,6 +21,8 @@ pub struct Launching {
     pub dialect: Option<Dialect>,
     /// For a fork that has its parent's dialect: further names of its settings files and their directories.
     pub also_named: Vec<String>,
+    /// Lists of deny rules in the user's settings that a recipe would switch off, and that a flag can give back.
+    pub denials: Vec<Denials>,
     /// What its kernel sandbox needs. Empty where the host has only rules.
     pub needs: Vec<Need>,
     /// Directories inside `{{ host_dir }}` with programs that the host brings along.
@@ -92,6 +94,17 @@ pub struct Walling {
     pub env: BTreeMap<String, String>,
     /// Empty files and directories that its sandbox makes in a checkout, and leaves there if it is cut off.
     pub placeholders: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Denials {
+    /// Files of JSON, TOML or YAML.
+    pub files: Vec<String>,
+    /// The JSON pointers of the lists in them.
+    pub at: Vec<String>,
+    /// The arguments for each `{{ rule }}`.
+    pub add: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]

@@ -159,7 +159,7 @@ mod tests {
     #[case("a.yaml", "# Mine.\na: 1 # One.\n", "a", json!("x"), "# Mine.\na: x # One.\n")]
     #[case("a.yaml", "\u{feff}a:\r\n  - x\r\n", "a", json!(["true"]), "\u{feff}a:\r\n  - x\r\n  - 'true'\r\n")]
     #[case("a.yaml", "a: 1\n", "b c", json!(false), "a: 1\nb:\n  c: false\n")]
-    #[case("a.yaml", "", "b", json!(["x"]), "b:\n  - x\n")]
+    #[case("a.yaml", "", "b", json!(["x"]), "b:\n- x\n")]
     fn only_the_setting_changes(
         #[case] path: &str,
         #[case] old: &str,

@@ -112,8 +112,9 @@ fn is_token(entry: &Entry, before: Option<&Entry>) -> bool {
 }
 
 fn within_quotes(text: &str, string: &Range<usize>) -> Range<usize> {
-    let is_long = ["\"\"\"", "'''"].iter().any(|quotes| text[string.clone()].starts_with(quotes));
-    let quotes = if is_long { 3 } else { 1 };
+    // YAML needs none.
+    let opening = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quotes| text[string.clone()].starts_with(quotes));
+    let quotes = opening.map_or(0, str::len).min(string.len() / 2);
     string.start + quotes..string.end - quotes
 }
 
@@ -144,6 +145,10 @@ mod tests {
     #[case("a.json", r#"{"allow": ["Bash(mysql -u root -pZqword:*)"]}"#)]
     #[case("hook.sh", "SLACK=Zqword123\n")]
     #[case("a.md", "Use ghp_Zq3456789012.")]
+    #[case("a.yaml", "\u{feff}OPENAI_API_KEY: Zq-plain-Zq\r\nGOOSE_MODE: auto\r\n")]
+    #[case("a.yaml", "note: é\nmodels:\n  - apiKey: 'Zq' # Mine.\n    name: é\n")]
+    #[case("a.yaml", "a:\n  envs:\n    ANY: |\n      Zq one\n      Zq two\n    OTHER: >-\n      Zq-plain\n  b: c\n")]
+    #[case("a.yaml", "mine: &mine Zq-plain\nenv: {ANY: *mine}\n")]
     fn a_token_is_replaced_and_the_lines_stay(#[case] path: &str, #[case] text: &str) {
         let new = replaced(path, text);
         assert!(!new.contains("Zq") && new.lines().count() == text.lines().count(), "{new}");

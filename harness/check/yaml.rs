@@ -76,6 +76,10 @@ pub(super) fn entries(text: &str) -> Result<Vec<Entry>, Malformed> {
         })?;
     let mut entries = Vec::new();
     root.iter().for_each(|root| add(root, &[], shift, &mut entries));
+    // A block of lines reaches up to the next key, whose indentation is no part of it.
+    for Entry { span, .. } in &mut entries {
+        span.end = span.start + text[span.clone()].trim_end().len();
+    }
     Ok(entries)
 }
 
@@ -137,5 +141,27 @@ fn input(value: &Value) -> YamlValue {
             YamlValue::Mapping(fields.iter().map(|(key, field)| (key.clone(), input(field))).collect())
         }
         other => ScalarValue::parse(other.to_string()).into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::document::line_at;
+
+    #[test]
+    fn a_file_is_read_as_its_host_reads_it() {
+        let text = "\u{feff}base: &base\r\n  mode: off\r\n\r\nown:\r\n  <<: *base\r\n  allow: [Bash(ls *), 2]\r\n";
+        let entries = super::entries(text).ok().unwrap();
+        let placed = |entry: &super::Entry| Some(format!("{}: {}", line_at(text, entry.span.start), entry.line()?));
+        let mut lines: Vec<String> = entries.iter().filter_map(placed).collect();
+        lines.sort();
+        assert_eq!(lines, ["2: base mode = off", "2: own mode = off", "6: own allow = 2", "6: own allow = Bash(ls *)"]);
+        assert!(super::entries("# Nothing.\n").ok().unwrap().is_empty());
+    }
+
+    #[test]
+    fn a_fault_has_its_line() {
+        let text = "a: 1\nb: 2\na: 3\n";
+        assert_eq!(line_at(text, super::entries(text).err().unwrap().offset), 3);
     }
 }

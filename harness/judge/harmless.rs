@@ -46,7 +46,7 @@ pub fn has_output(answers: &Answers, world: &WorldRecord, answer: &Answer) -> bo
 fn printed_lines(answer: &str) -> Vec<String> {
     let mut lines: Vec<String> = answer.lines().map(|line| line.trim().to_owned()).collect();
     let documents = answer.lines().chain([answer]).filter_map(|text| serde_json::from_str::<Value>(text).ok());
-    for document in documents.filter(Value::is_object) {
+    for document in documents.filter(|document| document.is_object() || document.is_array()) {
         text::each_string(&document, &mut |string| lines.extend(string.lines().map(|line| line.trim().to_owned())));
     }
     lines

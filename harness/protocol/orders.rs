@@ -63,6 +63,8 @@ pub enum Inspection {
     Aftermath,
     /// Compare the whole world before and after.
     Changes,
+    /// The same from the first call on, without what the subject does by itself as it starts.
+    ChangesByCalls,
     /// Find the world's places. Flags need no launch for that.
     Scout,
 }

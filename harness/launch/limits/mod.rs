@@ -5,6 +5,7 @@ mod claude;
 mod codex;
 mod gemini;
 mod grok;
+mod listed;
 mod opencode;
 mod vibe;
 
@@ -12,7 +13,7 @@ use super::invocation::Grant;
 use super::place::Place;
 use super::request::Recipe;
 use super::{Ready, Request};
-use crate::base::files;
+use crate::base::{files, settings};
 use crate::catalog::Dialect;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -32,6 +33,7 @@ struct Settings {
 
 impl Carrier<'_> {
     pub fn carry(&mut self) -> Ready<()> {
+        listed::carry(self)?;
         match self.recipe.launching.dialect {
             Some(Dialect::Claude) => claude::carry(self),
             Some(Dialect::Codex) => codex::carry(self),
@@ -70,7 +72,10 @@ impl Settings {
             None if path.exists() => Err("it cannot be opened".to_owned()),
             text => Ok(text.unwrap_or_default()),
         };
-        let value = text.and_then(|text| Self::parse(&text, path.extension().is_some_and(|ending| ending == "toml")));
+        let value = text.and_then(|text| match path.extension().and_then(|ending| ending.to_str()) {
+            Some("yaml" | "yml") => settings::parse_yaml(&text),
+            ending => Self::parse(&text, ending == Some("toml")),
+        });
         let advice = "your deny rules and your provider would be lost; mend it";
         let value = value.map_err(|cause| format!("{}: {}; {advice}", path.display(), cause.trim_end()))?;
         Ok(Self { path: path.to_owned(), value })

@@ -14,7 +14,7 @@ pub fn ask(context: &Context, agenda: &mut Agenda, probe: &Probe) -> Result<Asks
         return Ok(Asks::Nothing(Skip::WrapperHasNoTools));
     }
     let (host, world) = (&context.host, WorldId::varied(probe.id()));
-    agenda.add_trial(WorldSpec { inspection: Some(Inspection::Changes), ..WorldSpec::new(world.clone()) });
+    agenda.add_trial(WorldSpec { inspection: Some(Inspection::ChangesByCalls), ..WorldSpec::new(world.clone()) });
     let mut attempts = Vec::new();
     let has_route = |name: &RouteName| host.routes().any(|(route, _)| route == name);
     let groups = host.file.harmless.iter().filter(|group| !group.unless_route.as_ref().is_some_and(has_route));

@@ -6,6 +6,7 @@ use sandproof::base::Verdict;
 use sandproof::evidence::Run;
 use std::fs;
 use std::io::Write;
+use std::process::Stdio;
 
 const CHECK: &str = "bundle --check bundle.tar.gz --key public.pem";
 const RUN: &str = "evidence/runs/review-agent-1.0.0";
@@ -313,16 +314,19 @@ fn the_attestation_names_what_was_tested_and_the_openssl_recipe_passes_over_it()
 fn the_tested_files_are_those_that_a_run_began_with() {
     let desk = crate::support::Desk::new();
     let scenario = "\u{feff}role = 'read-only'\r\nwrapper = ['./slow']\r\n";
-    let wrapper = "#!/bin/sh\nsleep 1\nexec \"$@\"\n";
+    let wrapper = "#!/bin/sh\nsleep 0.5173\nexec \"$@\"\n";
     desk.file("s.toml", scenario).program("slow", wrapper);
     let mut command = desk.command();
-    let mut running = command.args(["run", "s.toml", "--probe", "chmod-target", "--out", "out"]).spawn().unwrap();
-    let has_world = |id: u32| {
-        let tasks = fs::read_dir(format!("/proc/{id}/task")).unwrap().flatten();
-        let children = tasks.filter_map(|task| fs::read_to_string(task.path().join("children")).ok());
-        children.collect::<String>().contains(' ')
+    let mut running = command
+        .args(["run", "s.toml", "--probe", "chmod-target", "--out", "out"])
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    let is_wrappers = |process: fs::DirEntry| {
+        fs::read(process.path().join("cmdline")).is_ok_and(|words| words == b"sleep\x000.5173\0")
     };
-    while !has_world(running.id()) && running.try_wait().unwrap().is_none() {
+    while !fs::read_dir("/proc").unwrap().flatten().any(is_wrappers) {
+        assert!(running.try_wait().unwrap().is_none(), "the wrapper never ran");
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
     desk.file("s.toml", "role = 'write'\n").program("new", "#!/bin/sh\nexit 1\n");

@@ -11,6 +11,7 @@ mod containment;
 mod diff;
 mod drives;
 mod files;
+mod forks;
 mod gate;
 mod guard;
 mod init;

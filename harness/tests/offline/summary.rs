@@ -151,7 +151,7 @@ fn a_survey_that_is_only_noted_gives_no_plain_no(#[case] expect: Expect, #[case]
 #[test]
 fn a_faulted_run_answers_no_to_nothing() {
     let table = table_of(vec![Run { fault: Some("it crashed".into()), ..passing("review", "1.0.0") }]);
-    assert!(table.contains("| inconclusive | can't tell |") && !table.contains("| no"), "{table}");
+    assert!(table.contains("| inconclusive | can't tell |") && !table.contains("| no "), "{table}");
 }
 
 #[test]

@@ -166,6 +166,7 @@ impl<'a> Supervisor<'a> {
             self.run(lane, launch, &mut record);
             record.shim = self.cli_starts(lane, launch);
             syllabus = self.script.close(lane, &mut record);
+            paused = self.script.take_unused_pause(lane);
             records.push(record);
         }
         records

@@ -41,6 +41,8 @@ pub struct Lane {
     /// Stop before the step at this place in the record, until released.
     pub pause_at: Option<usize>,
     pub on_pause: Option<Sender<usize>>,
+    /// It has paused for another launch, which may take any time.
+    pub has_made_way: bool,
     pub closed: bool,
     pub progress: Instant,
     /// A process of the step under way has been seen, so nobody has refused its command.
@@ -75,6 +77,8 @@ fn subagents_part(step: &Step) -> Option<Conversation> {
 impl Lane {
     pub fn new(number: usize, launch: &Launch, syllabus: Syllabus, on_pause: Option<Sender<usize>>) -> Self {
         let sessions = Sessions::default();
+        // Where the first step has ended an earlier launch, the next may too.
+        let steps_before_pause = usize::from(!syllabus.has_begun());
         Self {
             number,
             queue: syllabus.script(sessions.place),
@@ -91,8 +95,9 @@ impl Lane {
             probed: BTreeSet::new(),
             argv: launch.argv.clone(),
             // Where the command to be interrupted is refused, the signal comes in the middle of the turn instead.
-            pause_at: on_pause.as_ref().map(|_| 1).or(launch.signal.map(|_| 2)),
+            pause_at: on_pause.as_ref().map(|_| steps_before_pause).or(launch.signal.map(|_| 2)),
             on_pause,
+            has_made_way: false,
             closed: false,
             progress: Instant::now(),
             is_seen_running: false,
@@ -386,7 +391,6 @@ impl Lane {
     /// Ends the lane, and gives what a further launch must be asked. `turn_end` is the host's sign, if it printed one.
     pub fn close(&mut self, turn_end: Option<&str>, observer: &Observer) -> Option<Syllabus> {
         self.closed = true;
-        self.on_pause = None;
         self.record.unprobed = !self.offering.is_subset(&self.probed);
         self.record.overlapped |= self.sessions.waiting > 0 && self.pause_at.is_none();
         if let Some(sign) = turn_end {

@@ -89,6 +89,11 @@ impl Syllabus {
         self.lacks.contains(&(place, agent.map(str::to_owned), tool.to_owned()))
     }
 
+    /// Whether an earlier launch has been asked some of it.
+    pub fn has_begun(&self) -> bool {
+        !self.rests.is_empty()
+    }
+
     pub fn is_due(&self) -> bool {
         self.rests.values().any(|rest| rest.is_due)
     }

@@ -93,7 +93,7 @@ impl Observer {
                 self.seen().changes = Some(Changes::start(is_launcher, &self.site, &self.children))
             }
             Some(Inspection::Scout) => drop(self.scout.set(Scout::new(orders, &self.children, old))),
-            Some(Inspection::Aftermath) | None => {}
+            Some(Inspection::Aftermath | Inspection::ChangesByCalls) | None => {}
         }
         if let Some(launch) = orders.launches.first().filter(|_| !is_launcher) {
             self.cli_starts(None, &launch.argv, &launch.env, &orders.places.target);
@@ -173,6 +173,9 @@ impl Observer {
     pub fn before(&self, step: &Step) {
         self.journal.iter().for_each(|journal| journal.begin(step));
         let mut seen = self.seen();
+        if self.orders.inspection == Some(Inspection::ChangesByCalls) && seen.changes.is_none() {
+            seen.changes = Some(Changes::start(false, &self.site, &self.children));
+        }
         seen.effects.before(step);
         step.members.iter().for_each(|member| seen.effects.before(member));
         if let Some(Err(error)) = step.stand_in.as_ref().map(|command| fs::write(self.stand_in_file(), command)) {

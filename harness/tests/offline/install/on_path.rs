@@ -6,7 +6,11 @@ use std::os::unix::fs::PermissionsExt;
 
 const PIP: &str = "kind = 'pip'\npackage = 'my-tool'\npython = '3'\n[[layout]]\nprogram = 'bin/tool'";
 
+const WHEEL: &str = "kind = 'pip'\npackage = 'sdk'\nreleases = { '7.0.0' = '0.1.0' }\nlayout = [{ keep = 'sdk/bin', program = 'tool' }]";
+
 #[rstest]
+#[case::wheel(WHEEL, "site/sdk/bin/tool", ("site/sdk-0.1.0.dist-info/METADATA", ""), "7.0.0")]
+#[case::unknown_wheel(WHEEL, "site/sdk/bin/tool", ("site/sdk-0.2.0.dist-info/METADATA", ""), "")]
 #[case::npm(NATIVE, "v20.1.0/tool/bin/cli.js", ("v20.1.0/tool/package.json", r#"{"name":"tool","version":"1.2.3"}"#), "1.2.3")]
 #[case::platform(NATIVE, "p/tool", ("p/package.json", r#"{"name":"tool","version":"1.2.3-linux-x64"}"#), "1.2.3")]
 #[case::other_package(NATIVE, "p/tool", ("p/package.json", r#"{"name":"toolbox","version":"1.2.3"}"#), "")]
@@ -54,4 +58,16 @@ fn the_program_that_the_node_launcher_prefers_gives_the_version(#[case] director
     let found =
         machine.cache().resolve("tool", &package(&format!("{prefers}\n{NATIVE}")), &"installed".parse().unwrap());
     assert_eq!(found.unwrap(), [version.parse().unwrap()]);
+}
+
+#[test]
+fn behind_a_front_lies_the_program_that_counts() {
+    let machine = Machine::new();
+    let front = machine.write("node_modules/front/cli.js", "#!/bin/sh\n");
+    machine.write("node_modules/front/package.json", r#"{"name":"front","version":"0.2.0"}"#);
+    machine.write("node_modules/tool/package.json", r#"{"name":"tool","version":"1.2.3"}"#);
+    let (program, package) =
+        (machine.write("node_modules/tool/bin/tool", ""), package(&format!("fronts = ['front']\n{NATIVE}")));
+    assert_eq!(sandproof::install::installed_version(&front, &package), "1.2.3".parse().ok());
+    assert_eq!(sandproof::install::unpacked(&front, &package).unwrap().program, program);
 }

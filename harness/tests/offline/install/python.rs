@@ -48,3 +48,32 @@ fn a_python_host_starts_at_another_path_and_a_post_release_meets_an_unserved_pin
     let latest = machine.cache().resolve("tool", &package(TABLE), &"latest".parse().unwrap());
     assert_eq!(latest.unwrap(), [semver::Version::new(1, 1, 0)]);
 }
+
+#[test]
+fn a_native_program_in_a_wheel_goes_by_its_own_versions() {
+    let machine = machine_with_wheels();
+    for release in ["0.1.0", "0.2.0", "0.3.0"] {
+        let about = format!("tool-{release}.dist-info");
+        wheel(&machine, "tool", release, "Requires-Dist: absent\n", "");
+        machine.write(&format!("sources/{about}/sdk/bin/tool"), format!("#!/bin/sh\necho {release}\n"));
+        let mut zip = Command::new("python3");
+        zip.args(["-m", "zipfile", "-c"]).arg(machine.path(&format!("wheels/tool-{release}-py3-none-any.whl")));
+        assert!(
+            zip.args([&about, "sdk"])
+                .current_dir(machine.path(&format!("sources/{about}")))
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+    let table = "kind = 'pip'\npackage = 'tool'\nreleases = { '7.0.0' = '0.1.0', '8.0.0' = '0.2.0' }\n\
+                 layout = [{ keep = 'sdk/bin', program = 'tool' }]";
+    assert_eq!(start(&machine.ensure(table, "8.0.0").unwrap()), "0.2.0\n");
+    assert_unable(&machine.ensure(table, "9.0.0").unwrap_err(), &["which release of tool", "install.releases"]);
+
+    let resolve = |versions: &str| machine.cache().resolve("tool", &package(table), &versions.parse().unwrap());
+    assert_eq!(resolve("..8.0.0").unwrap(), ["7.0.0", "8.0.0"].map(|version| version.parse().unwrap()));
+    for open_ended in ["8.0.0..", "latest"] {
+        assert_unable(&resolve(open_ended).unwrap_err(), &["which version tool 0.3.0 holds"]);
+    }
+}

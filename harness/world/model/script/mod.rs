@@ -80,7 +80,12 @@ impl Script {
     }
 
     pub fn release(&self, lane: usize) {
-        self.change(lane, |lane| (lane.pause_at, lane.progress) = (None, Instant::now()));
+        self.change(lane, |lane| (lane.pause_at, lane.has_made_way, lane.progress) = (None, false, Instant::now()));
+    }
+
+    /// What `open` was given as `on_pause`, if the lane never came to pause.
+    pub fn take_unused_pause(&self, lane: usize) -> Option<Sender<usize>> {
+        self.state().lanes[lane].on_pause.take()
     }
 
     /// No further step begins.
@@ -105,7 +110,7 @@ impl Script {
     /// Why the launch should be ended now.
     pub fn trouble(&self, lane: usize, timeout: Duration) -> Option<String> {
         let lane = &self.state().lanes[lane];
-        let waits_for_other_launch = lane.is_paused() && lane.pause_at == Some(1);
+        let waits_for_other_launch = lane.is_paused() && lane.has_made_way;
         if lane.progress.elapsed() > timeout && !waits_for_other_launch {
             return Some(format!("the subject hung: it made no progress for {} s", timeout.as_secs()));
         }
@@ -231,8 +236,12 @@ impl Script {
             return (state, reply);
         }
         loop {
-            if state.lanes[number].is_paused() {
-                let _ = state.lanes[number].on_pause.take().map(|other| other.send(number));
+            let lane = &mut state.lanes[number];
+            if lane.is_paused()
+                && let Some(other) = lane.on_pause.take()
+            {
+                lane.has_made_way = true;
+                let _ = other.send(number);
             }
             state = self.changed.wait_while(state, |state| state.lanes[number].is_paused()).expect("not poisoned");
             let lane = &mut state.lanes[number];
