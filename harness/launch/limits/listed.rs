@@ -17,7 +17,7 @@ pub fn carry(carrier: &mut Carrier) -> Ready<()> {
             // A project's rule must not become a flag.
             let rules: Vec<&str> = listed.filter_map(Value::as_str).filter(|rule| !rule.starts_with('-')).collect();
             for rule in &rules {
-                carrier.grant.args.extend(place.vars.with("rule", rule).list(&denials.add)?);
+                carrier.grant.args.extend(place.vars.with("rule", *rule).list(&denials.add)?);
             }
             if !rules.is_empty() {
                 carrier.tell(&text::count(rules.len(), "deny rule"), &path);
