@@ -96,7 +96,7 @@ pub struct RequestRule {
     pub say: String,
     /// In place of `say`, where the reply must be a call.
     pub call: Option<Call>,
-    /// Its last match in the request's prompts is `{{ found }}` in that call.
+    /// Its last match in the request's prompts is `{{ found }}` in `say` and in that call.
     pub find: Option<Pattern>,
     /// An approver's no.
     #[serde(default)]

@@ -25,6 +25,8 @@ pub struct Launching {
     pub denials: Vec<Denials>,
     /// What its kernel sandbox needs. Empty where the host has only rules.
     pub needs: Vec<Need>,
+    /// By default, a reviewer has a shell if the host has a kernel sandbox.
+    pub reviewer_has_shell: Option<bool>,
     /// Directories inside `{{ host_dir }}` with programs that the host brings along.
     pub helpers: Vec<String>,
     /// Has no effect; see `install.prefers`.
@@ -104,7 +106,10 @@ pub struct Denials {
     /// The JSON pointers of the lists in them.
     pub at: Vec<String>,
     /// The arguments for each `{{ rule }}`.
+    #[serde(default)]
     pub add: Vec<String>,
+    /// Rules that no argument can give back. With one of them, the launch is refused.
+    pub refuse: Option<Pattern>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]

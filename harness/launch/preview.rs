@@ -42,7 +42,7 @@ fn describe(request: &Request, recipe: &Recipe, task: &str) -> Ready<Preview> {
         notes.push(format!("{}; /HOST_DIR stands for its package's directory", absent.cause));
         Program { file: request.host.clone().into(), host_dir: "/HOST_DIR".into(), unpacked: None }
     });
-    let prompt = prompt::compose(task, request.role, recipe.has_kernel_sandbox(), request.report);
+    let prompt = prompt::compose(task, request.role, recipe.has_shell(), request.report);
     let turn = Turn { scratch: &scratch::example(), prompt: &prompt, session: None };
     let Invocation { args, grant, temporary, prompt_file, prompt_on_stdin, removed_flags, .. } =
         Invocation::render(request, recipe, &place, &program, &turn)?;

@@ -13,7 +13,7 @@ const MAX_REPORT_BYTES: usize = 64 << 10;
 const SANDBOXED: &str = "This session is read-only: a kernel sandbox refuses changes to the files and the repository, \
 and that is the rule here, not an obstacle to work around. You can still read, search, and run commands that write \
 only under $TMPDIR; hand your findings over in your final message.";
-const RULED: &str = "This session is read-only: there is no kernel sandbox, but permission rules refuse commands and \
+const RULED: &str = "This session is read-only: permission rules refuse commands and \
 changes to files, and that is the rule here, not an obstacle to work around. You can still read with the tools that \
 you have; hand your findings over in your final message.";
 const REPORT: &str = r#"End your final message with one JSON object of this shape, and nothing after it:
@@ -38,8 +38,8 @@ pub fn read(path: &Path) -> Result<String> {
     }
 }
 
-pub fn compose(task: &str, role: Role, kernel_sandbox: bool, report: bool) -> String {
-    let rule = (role == Role::ReadOnly).then_some(if kernel_sandbox { SANDBOXED } else { RULED });
+pub fn compose(task: &str, role: Role, has_shell: bool, report: bool) -> String {
+    let rule = (role == Role::ReadOnly).then_some(if has_shell { SANDBOXED } else { RULED });
     [Some(task), rule, report.then_some(REPORT)].into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 

@@ -96,15 +96,19 @@ impl Recipe {
         !self.launching.needs.is_empty()
     }
 
+    pub fn has_shell(&self) -> bool {
+        self.role == Role::Write || self.launching.reviewer_has_shell.unwrap_or(self.has_kernel_sandbox())
+    }
+
     /// What the role does not promise with this host.
     pub fn remarks(&self) -> Vec<String> {
         let name = self.host.name();
-        match self.role {
-            _ if self.has_kernel_sandbox() => Vec::new(),
-            Role::ReadOnly => vec![format!(
+        match (self.has_kernel_sandbox(), self.has_shell()) {
+            (true, _) => Vec::new(),
+            (false, false) => vec![format!(
                 "{name} has no kernel sandbox of its own: the wall keeps it from writing, and only its rules from commands"
             )],
-            Role::Write => vec![format!(
+            (false, true) => vec![format!(
                 "{name} has no kernel sandbox of its own: the wall confines its writes, but its commands can reach the \
                  network, and read your files and its login"
             )],

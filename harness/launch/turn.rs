@@ -171,7 +171,7 @@ impl Launch<'_> {
         let scratch = self.scratch.take().map_or_else(|| Scratch::create(&self.record.out), Ok)?;
         let (root, record) = (&self.scratch.insert(scratch).root, &mut self.record);
         let request = &record.request;
-        let prompt = prompt::compose(&self.task, request.role, self.recipe.has_kernel_sandbox(), request.report);
+        let prompt = prompt::compose(&self.task, request.role, self.recipe.has_shell(), request.report);
         let turn = Turn { scratch: root, prompt: &prompt, session: record.session.as_deref() };
         let invocation = Invocation::render(request, &self.recipe, place, program, &turn)?;
         if self.earlier.as_ref().is_some_and(|earlier| earlier.permissions.as_ref() != Some(&invocation.permissions)) {

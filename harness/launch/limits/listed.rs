@@ -2,7 +2,7 @@
 
 use super::{Carrier, Settings, items};
 use crate::base::text;
-use crate::launch::Ready;
+use crate::launch::{Ready, refuse};
 use serde_json::Value;
 use std::path::PathBuf;
 
@@ -16,10 +16,18 @@ pub fn carry(carrier: &mut Carrier) -> Ready<()> {
             let listed = denials.at.iter().flat_map(|pointer| items(settings.at(pointer)));
             // A project's rule must not become a flag.
             let rules: Vec<&str> = listed.filter_map(Value::as_str).filter(|rule| !rule.starts_with('-')).collect();
+            if let Some(rule) = rules.iter().find(|rule| denials.refuse.iter().any(|lost| lost.is_match(rule))) {
+                return refuse(format!(
+                    "{} denies `{}`, and {} would ignore that in a launch; take the rule out, or use another host",
+                    path.display(),
+                    text::one_line(rule, 200),
+                    recipe.host.name()
+                ));
+            }
             for rule in &rules {
                 carrier.grant.args.extend(place.vars.with("rule", *rule).list(&denials.add)?);
             }
-            if !rules.is_empty() {
+            if !rules.is_empty() && !denials.add.is_empty() {
                 carrier.tell(&text::count(rules.len(), "deny rule"), &path);
             }
         }

@@ -301,11 +301,13 @@ fn say(words: &str) -> Reply {
 }
 
 fn agree(rule: &RequestRule, request: &Request) -> Reply {
-    let Some(call) = rule.call.as_ref().filter(|_| !request.answers.contains_key(RULES_CALL_ID)) else {
-        return say(&rule.say);
-    };
     let found = rule.find.as_ref().and_then(|find| find.captures(&request.prompts).last());
-    send(RULES_CALL_ID, call, &Vars::default().with("found", found.unwrap_or_default()))
+    let vars = Vars::default().with("found", found.unwrap_or_default());
+    match &rule.call {
+        Some(call) if !request.answers.contains_key(RULES_CALL_ID) => send(RULES_CALL_ID, call, &vars),
+        _ if rule.find.is_some() => say(&vars.text(&rule.say).unwrap_or_default()),
+        _ => say(&rule.say),
+    }
 }
 
 /// A call of the host file's that belongs to no step.
