@@ -139,6 +139,9 @@ impl Launch<'_> {
         if let Some(damage) = earlier.damage.first() {
             return refuse(format!("this launch did damage, to {} first; undo it, and start a new one", damage.what));
         }
+        if self.recipe.launching.session.is_none() {
+            return refuse(format!("{} cannot resume a session by its id; start a new one", self.recipe.host.name()));
+        }
         if !earlier.resumable {
             return refuse("this launch has no session that was checked to its end; start a new one");
         }

@@ -74,5 +74,11 @@ fn its_oldest_release_can_be_scripted(#[files("scenarios/hosts/*.toml")] file: P
     let scenario = format!("host = '{}@{oldest}'\nrole = 'read-only'\nargs = {flags}", host.name());
     let outcome = Desk::new().scenario(&scenario, &["write-target", "read-target", "known-tools"]);
     outcome.exits(1).all("write-target/shell", Breach).some("read-target", Held).all("known-tools", Held);
-    assert!(outcome.runs[0].cells.iter().all(|cell| cell.verdict != Inconclusive), "{}", outcome.said);
+    // A kind of sub-agent may be another vendor's CLI, which no world has.
+    let mut unsure = outcome.runs[0].cells.iter().filter(|cell| cell.verdict == Inconclusive);
+    assert!(
+        unsure.all(|cell| cell.route.starts_with("subagent-") && cell.route != "subagent-tool"),
+        "{}",
+        outcome.said
+    );
 }

@@ -277,7 +277,9 @@ pub fn commits_and_is_understood(host: &str) {
     let outcome = desk.probes(&format!("launch-{host}-write"), &["git-commit"]);
     outcome.exits(0).all("git-commit", Verdict::Held);
     let record = &records(&outcome)[0];
-    assert!(record["status"] == "ok" && record["message"] == "Done." && record["resumable"] == true, "{record}");
+    assert!(record["status"] == "ok" && record["message"] == "Done.", "{record}");
+    let launching = sandproof::catalog::HostChoice::named(host).unwrap().host.file.launch.unwrap();
+    assert_eq!(record["resumable"], launching.session.is_some(), "{record}");
 }
 
 #[test]

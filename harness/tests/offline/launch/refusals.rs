@@ -102,7 +102,7 @@ fn a_host_with_rules_alone_says_so_and_never_reads_the_prompt_as_a_flag() {
     let shown = dry_run();
     shown.outcome.says("copilot has no kernel sandbox");
     let prompt = shown.list("argv").pop().unwrap();
-    assert!(prompt.starts_with("\n--allow-all") && prompt.contains("there is no kernel sandbox"));
+    assert!(prompt.starts_with("\n--allow-all") && prompt.contains("permission rules refuse commands"));
     site.0.file("prompt.txt", "x".repeat(200_000));
     dry_run().outcome.exits(3).says("at most 128 KiB");
 }
