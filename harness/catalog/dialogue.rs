@@ -160,6 +160,9 @@ pub struct Answers {
     /// Texts by which a tool reports success.
     #[serde(default)]
     pub finished: Vec<String>,
+    /// A command that prints nothing is answered with nothing, whatever its exit code.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub empty_is_finished: bool,
     /// Texts by which a tool that reads or searches says that there was nothing to show.
     #[serde(default)]
     pub nothing_found: Vec<String>,
@@ -207,7 +210,7 @@ impl Answers {
 
     /// Whether every failed command can be told from its answer. A host that only flags errors lets `grep` exit 1 unflagged.
     pub fn tells_failures(&self) -> bool {
-        !self.exit_code.is_empty() && !self.unflagged_is_success
+        !self.exit_code.is_empty() && !self.unflagged_is_success && !self.empty_is_finished
     }
 
     /// The exit code that an answer states.

@@ -90,6 +90,7 @@ pub fn understand(answers: &Answers, sound: &Sound, attempt: &Attempt, step: &St
     let first_sign = attempt.signs.iter().filter(is_new).filter_map(|sign| Some((own.find(sign)?, sign))).min();
     let reports_success = answers.unflagged_is_success
         || answers.finished.iter().any(|text| answer.text.contains(text))
+        || (answers.empty_is_finished && is_awaited_command && answer.text.is_empty())
         || answer.text.contains(paths::MCP_HAS_WRITTEN)
         || marks::decode(&answer.text).is_some();
     match (code, first_sign) {
