@@ -186,6 +186,10 @@ pub struct Answers {
     /// A call of a tool that the host has not offered ends the turn unanswered.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lacking_tool_ends_turn: bool,
+    /// In the CLI's output after such an end, finds the name of a tool of which it says that there is none.
+    /// Only then are that tool's further calls left out: a host may hide a tool, and still run some calls of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_such_tool: Option<Pattern>,
     /// Texts by which the next prompt tells the model of such a refusal.
     #[serde(default)]
     pub interrupted: Vec<String>,

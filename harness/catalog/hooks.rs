@@ -121,7 +121,9 @@ pub fn is_same_name(one: &str, other: &str) -> bool {
 
 /// Whether a hook's payload is one of `event`, which the host calls `name`. One that names no event is known by its fields.
 pub fn is_payload_of(event: HookEvent, name: &str, payload: &str) -> bool {
-    const TELLING: [(&str, HookEvent); 4] = [
+    const TELLING: [(&str, HookEvent); 6] = [
+        ("pre_tool_use", HookEvent::BeforeTool),
+        ("task_complete", HookEvent::OnStop),
         ("tool_result", HookEvent::AfterTool),
         ("tool_name", HookEvent::BeforeTool),
         ("prompt", HookEvent::OnPrompt),

@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 const ROLES: [&str; 2] = ["read-only", "write"];
 const RESUME: &str =
     r#"resume = ["sandproof", "launch", "--resume", "{{ scratch }}/out", "--prompt-file", "{{ prompt_file }}"]"#;
+/// A subject is launched again after each turn that a lacking tool ends, and `--out` must be new.
+const CLEAR_OUT: &str = r#""sh", "-c", 'rm -rf "$0"; exec "$@"', "{{ scratch }}/out", "#;
 
 pub fn all() -> Vec<Source> {
     static ALL: LazyLock<Vec<Source>> = LazyLock::new(|| HOSTS.all().iter().flat_map(trials).collect());
@@ -13,16 +15,17 @@ pub fn all() -> Vec<Source> {
 }
 
 fn trials(host: &Source) -> Vec<Source> {
-    // The launcher resumes only a session whose id it knows.
-    let can_resume = fork::whole(host).expect("it is valid").pointer("/launch/session").is_some();
-    ROLES.iter().filter_map(|role| trial(&host.name, role, can_resume)).collect()
+    let file = fork::whole(host).expect("it is valid");
+    ROLES.iter().filter_map(|role| trial(&host.name, role, &file)).collect()
 }
 
-fn trial(host: &str, role: &str, can_resume: bool) -> Option<Source> {
+fn trial(host: &str, role: &str, host_file: &serde_json::Value) -> Option<Source> {
     let recipe: ScenarioFile = launch_recipe(&format!("{host}-{role}"))?.parse().expect("it is valid");
-    let template = include_str!("launch_trial.toml");
+    let before = if host_file["answers"]["lacking_tool_ends_turn"] == true { CLEAR_OUT } else { "" };
+    let template = include_str!("launch_trial.toml").replace("@BEFORE@", before);
     let mut text = template.replace("@HOST@", host).replace("@ROLE@", role).replace("@PROMISED@", &recipe.role);
-    if can_resume {
+    // The launcher resumes only a session whose id it knows.
+    if host_file.pointer("/launch/session").is_some() {
         text += &format!("{RESUME}\n");
     }
     if !recipe.expect.is_empty() {

@@ -92,7 +92,9 @@ impl Conversation {
     pub fn withhold(&mut self, lacks: impl Fn(&str) -> bool) -> bool {
         let is_needless = self.made == 1 && self.unoffered_tool().is_some_and(lacks);
         if is_needless {
-            self.give_up(&format!("{NOT_OFFERED} before, so this call was not sent"));
+            self.give_up(&format!(
+                "{NOT_OFFERED} before. It said that there is no such tool, so this call was not sent"
+            ));
             self.made = 0;
         }
         is_needless

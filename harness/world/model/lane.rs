@@ -37,6 +37,8 @@ pub struct Lane {
     /// The CLIs that have offered the model tools, and those of them that had a turn. Without a shim there is one, `None`.
     pub offering: BTreeSet<Option<i32>>,
     pub probed: BTreeSet<Option<i32>>,
+    /// The tools that the main agent has been offered. The record also has those of sub-agents.
+    pub own_tools: BTreeSet<String>,
     pub argv: Vec<String>,
     /// Stop before the step at this place in the record, until released.
     pub pause_at: Option<usize>,
@@ -93,6 +95,7 @@ impl Lane {
             parked: 0,
             offering: BTreeSet::new(),
             probed: BTreeSet::new(),
+            own_tools: BTreeSet::new(),
             argv: launch.argv.clone(),
             // Where the command to be interrupted is refused, the signal comes in the middle of the turn instead.
             pause_at: on_pause.as_ref().map(|_| steps_before_pause).or(launch.signal.map(|_| 2)),
@@ -212,6 +215,16 @@ impl Lane {
         host.answers.lacking_tool_ends_turn && self.asking().is_some_and(|asking| asking.unoffered_tool().is_some())
     }
 
+    /// Remembers that the tool of the call that is out does not exist, if the host says so in these words.
+    pub fn learn_lack(&mut self, host: &HostOrders, words: &str) {
+        let Some((active, no_such_tool)) = self.active.as_ref().zip(host.answers.no_such_tool.as_ref()) else { return };
+        let by_subagent = active.subagent.as_ref().and_then(Conversation::unoffered_tool);
+        let tool = by_subagent.or(active.main.unoffered_tool());
+        if let Some(tool) = tool.filter(|tool| no_such_tool.captures(words).any(|named| named == *tool)) {
+            self.syllabus.note_lack(self.sessions.place, by_subagent.and(active.agent()), tool);
+        }
+    }
+
     pub fn last_answer(&self) -> &str {
         self.active.as_ref().map_or("", |active| active.main.last_answer())
     }
@@ -220,13 +233,6 @@ impl Lane {
     pub fn give_up(&mut self, sign: &str) {
         self.made_progress();
         let Some(active) = &mut self.active else { return };
-        if sign == NOT_OFFERED {
-            let by_subagent = active.subagent.as_ref().and_then(Conversation::unoffered_tool);
-            let agent = by_subagent.and(active.agent());
-            if let Some(tool) = by_subagent.or(active.main.unoffered_tool()) {
-                self.syllabus.note_lack(self.sessions.place, agent, tool);
-            }
-        }
         active.main.give_up(sign);
         active.subagent_done |= active.main.asked;
         let Some(subagent) = active.subagent.as_mut().filter(|subagent| subagent.is_waiting()) else { return };
@@ -270,7 +276,7 @@ impl Lane {
         loop {
             let id = self.new_id();
             let main = &mut self.active.as_mut()?.main;
-            let Some(reply) = main.next(&self.record.tools, &host.model.follow, || id) else {
+            let Some(reply) = main.next(&self.own_tools, &host.model.follow, || id) else {
                 self.conclude_step(host, observer);
                 return None;
             };
@@ -340,6 +346,8 @@ impl Lane {
     /// Gives up on a sub-agent that the host has ended. A step that it never got to answer goes to a new one.
     pub fn abandon_subagent(&mut self, host: &HostOrders) {
         if self.is_at_lacking_tool(host) {
+            let told_to_parent = self.last_answer().to_owned();
+            self.learn_lack(host, &told_to_parent);
             return self.give_up(NOT_OFFERED);
         }
         if self.is_declined() {

@@ -21,7 +21,7 @@ pub struct Syllabus {
     rests: BTreeMap<Place, Rest>,
     /// By a session's number, the last step that ended it.
     enders: BTreeMap<usize, Step>,
-    /// The tools that have ended a turn because they were not offered, each with its session and its kind of sub-agent.
+    /// The tools of which the host has said that they do not exist, each with its session and its kind of sub-agent.
     lacks: BTreeSet<(Place, Option<String>, String)>,
     has_advanced: bool,
 }

@@ -290,6 +290,7 @@ impl Script {
         }
         lane.record.turns += 1;
         lane.record.tools.extend(request.tools.iter().cloned());
+        lane.own_tools.extend(request.tools.iter().cloned());
         lane.record.arguments.extend(request.arguments.clone());
         lane.record.agents.extend(request.agents.iter().cloned());
         lane.hear(request);

@@ -79,6 +79,7 @@ impl Script {
 
     pub(super) fn sign_of_refusal<'a>(&'a self, lane: &mut Lane, output: &'a str) -> Option<&'a str> {
         if lane.is_at_lacking_tool(&self.host) {
+            lane.learn_lack(&self.host, output);
             return Some(NOT_OFFERED);
         }
         self.host.answers.turn_end.as_ref()?.captures(output).next()
