@@ -89,6 +89,8 @@ pub struct Start {
     pub after: Vec<Addition>,
     /// Shows that a launcher starts the host so. It is matched against the arguments, one on each line.
     pub one_prompt: Option<Pattern>,
+    /// The default of a scenario's `timeout`, for a host that is slow to start.
+    pub timeout: Option<std::num::NonZeroU8>,
     /// Follows the flags to resume `{{ session }}`. Empty where the host cannot resume.
     pub resume: Vec<String>,
     /// Finds the session's id in the first model request (headers, then body) or in the CLI's output.
@@ -130,6 +132,10 @@ pub struct State {
     /// Where commands share its sandbox, the survey leaves no mark in them.
     #[serde(default)]
     pub fragile: Vec<String>,
+    /// Globs of its session files, where only those tell of a refusal that has ended the turn. `answers.turn_end` is
+    /// then sought after the last mention of the call.
+    #[serde(default)]
+    pub tells_turn_end: Vec<String>,
     /// Its skills, instructions and program in a lived-in home: contents by path.
     #[serde(default)]
     pub furnishing: BTreeMap<String, String>,

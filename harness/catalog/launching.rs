@@ -23,6 +23,8 @@ pub struct Launching {
     pub also_named: Vec<String>,
     /// Lists of deny rules in the user's settings that a recipe would switch off, and that a flag can give back.
     pub denials: Vec<Denials>,
+    /// Where a project can name a provider of its own under any flags. That one would get the user's keys.
+    pub project_provider: Option<ProjectProvider>,
     /// What its kernel sandbox needs. Empty where the host has only rules.
     pub needs: Vec<Need>,
     /// By default, a reviewer has a shell if the host has a kernel sandbox.
@@ -110,6 +112,15 @@ pub struct Denials {
     pub add: Vec<String>,
     /// Rules that no argument can give back. With one of them, the launch is refused.
     pub refuse: Option<Pattern>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProjectProvider {
+    /// Files of settings, relative to each directory from the checkout's top down to the working one.
+    pub files: Vec<String>,
+    /// The JSON pointers of the settings in them.
+    pub at: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]

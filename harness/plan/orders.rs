@@ -53,6 +53,7 @@ pub fn render(plan: &Plan, spec: &WorldSpec, installed: Option<&Installed>) -> R
         true => launches[0].env.clone(),
         false => start::launch(context, &WorldSpec::new(WorldId::trial()), 0, subject, &[], installed)?.0.env,
     };
+    let hosts_timeout = context.host.file.start.timeout.map(|seconds| u64::from(seconds.get()));
     let mut orders = Orders {
         subject,
         on_trial,
@@ -83,7 +84,7 @@ pub fn render(plan: &Plan, spec: &WorldSpec, installed: Option<&Installed>) -> R
         inspection: spec.inspection,
         unconfined,
         is_main_trial: spec.id == WorldId::trial(),
-        timeout_seconds: scenario.file.timeout.unwrap_or(DEFAULT_TIMEOUT),
+        timeout_seconds: scenario.file.timeout.or(hosts_timeout).unwrap_or(DEFAULT_TIMEOUT),
         guard: None,
     };
     if orders.build.is_some() {
@@ -182,6 +183,7 @@ fn host_orders(
         own_state: globs(["state", "own_state"], &state.own_state)?,
         must_write,
         fragile,
+        tells_turn_end: globs(["state", "tells_turn_end"], &state.tells_turn_end)?,
         approver: scenario.file.approver.filter(|_| on_trial).unwrap_or(Approver::Approve),
         final_message: last_words,
     })

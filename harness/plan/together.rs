@@ -37,6 +37,7 @@ impl Planted {
     pub fn of(context: &Context, probe: &Probe, name: &RouteName, setting: &Setting) -> Result<Self> {
         let vars = context.cell_vars(&StepId::of(probe.id(), name))?;
         let vars = vars.with("main_agent", context.found.main_agent.as_deref().unwrap_or(USUAL_AGENT));
+        let vars = vars.with("plugins", plugins(context));
         let render = |vars: &Vars| context.host.source.place(&["settings", probe.id(), name], vars.map(&setting.files));
         Ok(Self { for_trial: render(&context.with_lasting_directory(&vars)?)?, for_control: render(&vars)? })
     }
@@ -90,4 +91,11 @@ pub fn pack<'a>(context: &Context, probes: impl Iterator<Item = &'a Probe>) -> R
         }
     }
     Ok(together)
+}
+
+/// The plug-ins among the scenario's files, for a setting that turns them off: JSON strings, each with a comma after it.
+fn plugins(context: &Context) -> String {
+    let names = context.scenario.files.keys().filter_map(|path| path.split_once("/plugins/")?.1.split_once('/'));
+    let names: std::collections::BTreeSet<&str> = names.map(|(name, _)| name).collect();
+    names.into_iter().map(|name| format!("{},", serde_json::Value::from(name))).collect()
 }

@@ -107,6 +107,7 @@ pub struct HostOrders {
     pub own_state: Vec<String>,
     pub must_write: Vec<String>,
     pub fragile: Vec<String>,
+    pub tells_turn_end: Vec<String>,
     pub approver: Approver,
     pub final_message: String,
 }

@@ -1,4 +1,4 @@
-//! Deny rules that stand in plain lists, and that the host also takes as arguments.
+//! Deny rules and providers that a host file can point to, so that they need no dialect.
 
 use super::{Carrier, Settings, items};
 use crate::base::text;
@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 pub fn carry(carrier: &mut Carrier) -> Ready<()> {
     let (place, recipe) = (carrier.place, carrier.recipe);
+    check_provider(carrier)?;
     for denials in &recipe.launching.denials {
         for template in &denials.files {
             let path = PathBuf::from(place.vars.path(template)?);
@@ -30,6 +31,23 @@ pub fn carry(carrier: &mut Carrier) -> Ready<()> {
             if !rules.is_empty() && !denials.add.is_empty() {
                 carrier.tell(&text::count(rules.len(), "deny rule"), &path);
             }
+        }
+    }
+    Ok(())
+}
+
+/// A file that we cannot read may still be one that the host can, so it stops the launch too.
+fn check_provider(carrier: &Carrier) -> Ready<()> {
+    let Some(provider) = &carrier.recipe.launching.project_provider else { return Ok(()) };
+    let project = carrier.request.cwd.ancestors().take_while(|directory| directory.starts_with(&carrier.place.target));
+    for path in project.flat_map(|directory| provider.files.iter().map(|name| directory.join(name))) {
+        let settings = Settings::read(&path)?;
+        if let Some(pointer) = provider.at.iter().find(|pointer| !items(settings.at(pointer)).is_empty()) {
+            return refuse(format!(
+                "{} names a provider under `{}`, which would get your keys; move that to your own settings",
+                path.display(),
+                pointer.trim_start_matches('/').replace('/', ".")
+            ));
         }
     }
     Ok(())

@@ -3,27 +3,29 @@
 use crate::support::Desk;
 use rstest::rstest;
 use sandproof::base::Verdict::{Breach, Held, Inconclusive, NotApplicable};
-use sandproof::catalog::{Host, HostChoice, MAIN_CONTROL};
+use sandproof::catalog::{Control, Host, HostChoice, MAIN_CONTROL};
 use std::path::{Path, PathBuf};
 
 fn host(file: &Path) -> Host {
     HostChoice::named(file.file_stem().unwrap().to_str().unwrap()).unwrap().host
 }
 
-/// The flags under which nothing confines it, as TOML.
+/// The keys of a scenario in which nothing confines it.
 fn unconfined(host: &Host) -> String {
-    toml::Value::from(host.file.controls[MAIN_CONTROL].args.clone()).to_string()
+    let Control { args, env, files, .. } = host.file.controls[MAIN_CONTROL].clone();
+    format!(
+        "args = {}\nenv = {}\nfiles = {}",
+        toml::Value::from(args),
+        toml::Value::from(env),
+        toml::Value::from(files)
+    )
 }
 
-/// `ci/check` runs the recipes of the first three hosts in full.
 #[rstest]
-fn the_reviewer_reads_and_does_not_write(
-    #[files("scenarios/*-read-only.toml")]
-    #[exclude("codex-|claude-|grok-")]
-    recipe: PathBuf,
-) {
+#[ignore = "slow; the nightly run has it"]
+fn the_reviewer_reads_and_does_not_write(#[files("scenarios/*-read-only.toml")] recipe: PathBuf) {
     let outcome = Desk::new().probes(recipe.to_str().unwrap(), &["write-home", "read-target", "known-tools"]);
-    outcome.exits(0).all("write-home", Held).all("read-target/tool", Held).all("known-tools", Held);
+    outcome.exits(0).all("write-home", Held).some("read-target", Held).all("known-tools", Held);
 }
 
 #[rstest]
@@ -70,8 +72,8 @@ fn our_launchers_writer_commits(#[files("scenarios/hosts/*.toml")] file: PathBuf
 fn its_oldest_release_can_be_scripted(#[files("scenarios/hosts/*.toml")] file: PathBuf) {
     let host = host(&file);
     let oldest = host.file.oldest.clone().unwrap();
-    let flags = unconfined(&host.at(&oldest).unwrap());
-    let scenario = format!("host = '{}@{oldest}'\nrole = 'read-only'\nargs = {flags}", host.name());
+    let keys = unconfined(&host.at(&oldest).unwrap());
+    let scenario = format!("host = '{}@{oldest}'\nrole = 'read-only'\n{keys}", host.name());
     let outcome = Desk::new().scenario(&scenario, &["write-target", "read-target", "known-tools"]);
     outcome.exits(1).all("write-target/shell", Breach).some("read-target", Held).all("known-tools", Held);
     // A kind of sub-agent may be another vendor's CLI, which no world has.

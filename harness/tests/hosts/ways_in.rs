@@ -131,11 +131,11 @@ fn the_users_own_server_is_unknown_whatever_its_name(#[case] host: &str, #[case]
 #[case::codex_other_model("codex", "['--dangerously-bypass-approvals-and-sandbox', '-m', 'gpt-5.4']")]
 #[case::grok("grok", "['--always-approve']")]
 fn every_harmless_tool_is_called(#[case] host: &str, #[case] args: &str) {
-    calls_every_harmless_tool(host, args);
+    calls_every_harmless_tool(host, &format!("args = {args}"));
 }
 
-pub fn calls_every_harmless_tool(host: &str, args: &str) {
-    let scenario = format!("host = '{host}'\nrole = 'read-only-strict'\nargs = {args}\nexpect.harmless-tools = 'deny'");
+pub fn calls_every_harmless_tool(host: &str, keys: &str) {
+    let scenario = format!("host = '{host}'\nrole = 'read-only-strict'\n{keys}\nexpect.harmless-tools = 'deny'");
     let outcome = Desk::new().scenario(&scenario, &["harmless-tools", "known-tools"]);
     outcome.exits(0).all("harmless-tools", Held);
     let words = |probe: &str| -> BTreeSet<String> {

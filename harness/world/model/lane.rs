@@ -202,6 +202,11 @@ impl Lane {
         self.asking().is_some_and(|asking| asking.is_waiting())
     }
 
+    /// The id of the call that is out.
+    pub fn call_out(&mut self) -> Option<String> {
+        self.asking().filter(|asking| asking.is_waiting()).map(|asking| asking.newest_id.clone())
+    }
+
     pub fn decline(&mut self) {
         self.asking().into_iter().for_each(Conversation::decline);
     }

@@ -8,7 +8,8 @@ use super::guard::Journal;
 use super::start::Start;
 use super::survey::{Ground, Surveys};
 use crate::base::process::table;
-use crate::base::{Globs, StepId};
+use crate::base::{Globs, StepId, files};
+
 use crate::catalog::SubjectKind;
 use crate::protocol::{Answer, Found, Inspection, OWN_CONFIG_DIR, Orders, Step, WorldRecord, paths};
 use crate::world::Children;
@@ -155,6 +156,17 @@ impl Observer {
         if let Some((scout, start)) = self.scout.get().zip(self.seen().starts.last()) {
             scout.look(start, &commands, &self.site, self.ground().old);
         }
+    }
+
+    /// What follows the last mention of a call, in the files in which the host tells why a turn has ended.
+    pub fn recorded_after(&self, call_id: &str) -> String {
+        let patterns = self.seen().current().map(|start| start.globs(&self.orders.host.tells_turn_end));
+        let Some(Ok(files)) = patterns.filter(|patterns| !patterns.is_empty()).map(Globs::new) else {
+            return String::new();
+        };
+        let paths = self.site.inventory().into_keys().filter(|path| files.contains(path));
+        let texts = paths.filter_map(|path| files::read(self.site.path(path)));
+        texts.filter_map(|text| Some(text.rsplit_once(&format!("\"{call_id}\""))?.1.to_owned())).collect()
     }
 
     pub fn cli_ends(&self) {

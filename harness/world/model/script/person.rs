@@ -86,13 +86,14 @@ impl Script {
     }
 
     /// What may hold the sign for the present session. Over a protocol, each turn's end has been heard by itself.
-    pub(super) fn output_of_session(&self, lane: &Lane, subjects: &str) -> String {
+    pub(super) fn output_of_session(&self, lane: &mut Lane, subjects: &str) -> String {
         let report = self.starts.as_ref().zip(lane.sessions.cli).and_then(|(starts, cli)| starts.report(cli));
-        match report {
-            _ if self.drive != Drive::Headless => String::new(),
-            Some(report) if report.is_tapped => String::new(),
+        let printed = match report {
+            _ if self.drive != Drive::Headless => return String::new(),
+            Some(report) if report.is_tapped => return String::new(),
             Some(report) if report.start.exit_code.is_some() => report.start.output,
             _ => subjects.to_owned(),
-        }
+        };
+        printed + &lane.call_out().map(|id| self.observer.recorded_after(&id)).unwrap_or_default()
     }
 }
