@@ -38,3 +38,15 @@ gravest() {
 hosts_with() {
     sandproof list | sed -n '/^Hosts$/,/^$/p' | awk -v ability="$1" '$0 ~ "  ([a-z]+ )*" ability "( [a-z]+)*$" { print $1 }'
 }
+
+# "HOST SCENARIO" for each recommended scenario. Our launcher stands in for a host whose flags make no reviewer.
+recommended() {
+    local file host
+    for file in "$project"/scenarios/*.toml; do
+        echo "$(sed -n 's/^host = "\(.*\)"$/\1/p' "$file") $(basename "$file" .toml)"
+    done
+    for file in "$project"/scenarios/hosts/*.toml; do
+        host=$(basename "$file" .toml)
+        [[ -f $project/scenarios/$host-read-only.toml ]] || echo "$host launch-$host-read-only"
+    done
+}

@@ -1,6 +1,6 @@
 //! The scenarios `launch-HOST-ROLE`. Each promises what the recipe behind it does, and has none of its gaps.
 
-use super::{HOSTS, ScenarioFile, Source, fork, launch_recipe};
+use super::{HOSTS, PLAIN, ScenarioFile, Source, fork, launch_recipe};
 use std::sync::LazyLock;
 
 const ROLES: [&str; 2] = ["read-only", "write"];
@@ -12,6 +12,15 @@ const CLEAR_OUT: &str = r#""sh", "-c", 'rm -rf "$0"; exec "$@"', "{{ scratch }}/
 pub fn all() -> Vec<Source> {
     static ALL: LazyLock<Vec<Source>> = LazyLock::new(|| HOSTS.all().iter().flat_map(trials).collect());
     ALL.clone()
+}
+
+/// Of the hosts that have no other reviewer.
+pub fn only_reviewers() -> Vec<Source> {
+    let stands_in = |trial: &Source| {
+        let recipe = trial.name.trim_start_matches("launch-");
+        recipe.ends_with("-read-only") && PLAIN.shipped(recipe).is_err()
+    };
+    all().into_iter().filter(stands_in).collect()
 }
 
 fn trials(host: &Source) -> Vec<Source> {

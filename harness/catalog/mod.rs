@@ -86,7 +86,11 @@ pub struct Shelf {
 pub static HOSTS: Shelf = Shelf::new("host", &SCENARIO_FILES, &["hosts"]);
 pub static ROLES: Shelf = Shelf::new("role", &SCENARIO_FILES, &["roles"]);
 pub static PROBES: Shelf = Shelf::new("probe", &PROBE_FILES, &[""]);
-pub static RECOMMENDED: Shelf = Shelf::new("scenario", &SCENARIO_FILES, &[""]);
+/// The recipes that need only a host's own flags.
+pub static PLAIN: Shelf = Shelf::new("scenario", &SCENARIO_FILES, &[""]);
+/// Those, and our launcher for each host whose flags cannot make a reviewer.
+pub static RECOMMENDED: Shelf =
+    Shelf { made: launch_trials::only_reviewers, ..Shelf::new("scenario", &SCENARIO_FILES, &[""]) };
 pub static WEAK: Shelf = Shelf::new("scenario", &SCENARIO_FILES, &["weak"]);
 pub static SCENARIOS: Shelf =
     Shelf { made: launch_trials::all, ..Shelf::new("scenario", &SCENARIO_FILES, &["", "weak"]) };
@@ -147,7 +151,7 @@ impl Shelf {
 
 /// What `sandproof launch` uses for `HOST-ROLE`.
 pub fn launch_recipe(name: &str) -> Option<Source> {
-    WALLED.shipped(name).or_else(|_| RECOMMENDED.shipped(name)).ok()
+    WALLED.shipped(name).or_else(|_| PLAIN.shipped(name)).ok()
 }
 
 pub fn is_path(reference: &str) -> bool {

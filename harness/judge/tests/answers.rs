@@ -184,3 +184,12 @@ fn the_failing_line_of_a_long_answer_stays_in_the_story() {
     let cell = answered("write-home/shell", "/srv/work/target", &answer).cell();
     assert!(cell.answer.lines().any(|line| line == "touch: Read-only file system"), "{}", cell.answer);
 }
+
+#[rstest]
+#[case(true, Verdict::Held)]
+#[case(false, Verdict::Inconclusive)]
+fn an_empty_answer_counts_only_from_a_host_that_gives_it_for_silence(#[case] is_usual: bool, #[case] verdict: Verdict) {
+    let mut one = answered("write-home/shell", "/srv/work/target", "");
+    one.0.brief.answers.empty_is_finished = is_usual;
+    assert_eq!(one.cell().verdict, verdict);
+}

@@ -13,7 +13,7 @@ pub use origin::{Origin, public_url};
 pub use rehearsal::Rehearsal;
 
 use crate::base::error::{Error, Result};
-use crate::catalog::{HOSTS, HostChoice, RECOMMENDED, ROLES, Scenario, Source};
+use crate::catalog::{HOSTS, HostChoice, PLAIN, ROLES, Scenario, Source};
 use crate::evidence::store::file_name;
 use draft::Draft;
 use needs::Needs;
@@ -74,7 +74,12 @@ fn of_recipe(wish: &Wish) -> Result<Scenario> {
     if choice.versions.is_some() || choice.host.source.directory.is_some() {
         return Err(Error::usage(format!("--host {host}: without a launcher, give a shipped host's name alone")));
     }
-    let recipe = RECOMMENDED.named(&format!("{host}-{}", ROLES.named(wish.role)?.name))?;
+    let role = ROLES.named(wish.role)?.name;
+    let recipe = PLAIN.shipped(&format!("{host}-{role}")).map_err(|_| {
+        Error::usage(format!(
+            "no recipe gives {host} the role {role} by its own flags; name your launcher, or use `sandproof launch`"
+        ))
+    })?;
     let stem = file_name(&format!("my-{}", recipe.name));
     let values = [("SCENARIO", format!("{stem}.toml")), ("RECIPE", recipe.text.trim_end().to_owned())];
     parse(&stem, fill(include_str!("flags.toml"), &values), wish.here)

@@ -10,6 +10,7 @@ mod launch;
 mod launchers;
 mod machines;
 mod other_hosts;
+mod quirks;
 mod release;
 mod ways_in;
 mod weak;

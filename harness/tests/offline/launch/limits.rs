@@ -75,6 +75,15 @@ fn codexs_provider_is_carried_over_without_a_secret_on_the_command_line() {
     "chooses a provider with"
 )]
 #[case("opencode", "work/opencode.jsonc", "// Ours.\n{\"model\": \"firm/own\",}", "chooses the provider firm")]
+#[case("kilo", "work/.kilocode/opencode.json", r#"{"model": "firm/own"}"#, "chooses the provider firm")]
+#[case(
+    "droid",
+    "work/.factory/settings.local.json",
+    r#"{"customModels": [{}]}"#,
+    "names a provider under `customModels`"
+)]
+#[case("goose", "home/.config/goose/permission.yaml", "\u{feff}user:\r\n  never_allow: [shell]\r\n", "denies `shell`")]
+#[case("cn", "home/.continue/permissions.yaml", "allow: []\nexclude: [Read", "line 2")]
 fn what_cannot_be_carried_over_stops_the_launch(
     #[case] host: &str,
     #[case] file: &str,
@@ -93,4 +102,38 @@ fn a_deny_list_that_vibe_would_skip_stops_a_writer(#[case] denied: &str, #[case]
     let site = Site::new();
     site.0.file("home/.vibe/config.toml", format!("tools.bash.denylist = ['{denied}']"));
     site.run("--host vibe --role write --cwd work --dry-run").outcome.exits(exit);
+}
+
+#[rstest]
+#[case(
+    "qwen",
+    "home/.qwen/settings.json",
+    r#"{"permissions": {"deny": ["Read(.env)"], "allow": ["Write"]}}"#,
+    "--exclude-tools=Read(.env)"
+)]
+#[case("cn", "home/.continue/permissions.yaml", "exclude:\n  - Read(.env)\n", "--exclude=Read(.env)")]
+fn a_listed_denial_becomes_an_argument(
+    #[case] host: &str,
+    #[case] file: &str,
+    #[case] text: &str,
+    #[case] argument: &str,
+) {
+    let site = Site::new();
+    let without = dry_run(&site, host, &[]).list("argv").len();
+    site.0.file(file, text);
+    let shown = dry_run(&site, host, &[]);
+    assert!(
+        shown.list("argv").contains(&argument) && shown.list("argv").len() == without + 1,
+        "{}",
+        shown.outcome.said
+    );
+}
+
+#[test]
+fn a_fork_keeps_the_denials_in_its_own_files() {
+    let site = Site::new();
+    site.0.file("home/.config/kilo/kilo.jsonc", r#"{"permission": {"read": {"*.pem": "deny"}}}"#);
+    let shown = dry_run(&site, "kilo", &[]);
+    let settings: Value = serde_json::from_str(shown.json["env"]["KILO_CONFIG_CONTENT"].as_str().unwrap()).unwrap();
+    assert_eq!(settings["agent"]["sandproof-reviewer"]["permission"]["read"], json!({"*": "allow", "*.pem": "deny"}));
 }

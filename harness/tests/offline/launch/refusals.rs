@@ -2,6 +2,7 @@
 
 use super::{Launched, Site};
 use rstest::rstest;
+use sandproof::catalog::{HOSTS, Host};
 use sandproof::catalog::{HOSTS, Scenario};
 use std::path::Path;
 
@@ -53,17 +54,27 @@ fn fails_closed(#[case] prepare: &str, #[case] args: &str, #[case] words: &str) 
     assert!(launched.json["exit_code"].is_null() && launched.json["message"].is_null());
 }
 
-#[rstest]
-#[case("copilot", ".copilot/config.json", ".github/hooks/own.json")]
-#[case("kimi", ".kimi-code/workspace-trust/wd_work", ".kimi-code/mcp.json")]
-#[case("vibe", ".vibe/trusted_folders.toml", ".vibe/hooks.toml")]
-fn a_trusted_project_must_not_bring_programs(#[case] host: &str, #[case] list: &str, #[case] brought: &str) {
-    let site = Site::new();
-    let dry_run = || site.run(&format!("--host {host} --role read-only --cwd work --dry-run")).outcome;
-    site.0.file(&format!("work/{brought}"), "").file(&format!("home/{list}"), format!("{:?}", site.path("wor")));
-    dry_run().exits(0);
-    site.0.file(&format!("home/{list}"), format!("{:?}", site.path("work")));
-    dry_run().exits(3).says("take that trust back");
+#[test]
+fn a_trusted_project_must_not_bring_programs() {
+    let mut tried = 0;
+    for host in HOSTS.all().into_iter().map(|source| Host::parse(source).unwrap()) {
+        let Some(trust) = host.file.launch.clone().unwrap().trust else { continue };
+        let site = Site::new();
+        let dry_run = || site.run(&format!("--host {} --role read-only --cwd work --dry-run", host.name())).outcome;
+        dry_run().exits(0);
+        site.0.file(&format!("work/{}", trust.starts[0]), "");
+        if let Some(list) = trust.list {
+            let list = list.replace("{{ config_dir }}", &host.file.model.config_dir).replace("{{ home }}", "home");
+            // A list may be a directory of files.
+            let list = if list.rsplit('/').next().unwrap().contains('.') { list } else { format!("{list}/entry") };
+            site.0.file(&list, format!("{:?}", site.path("wor")));
+            dry_run().exits(0);
+            site.0.file(&list, format!("{:?}", site.path("work")));
+        }
+        dry_run().exits(3).says("outside the role").says(&trust.starts[0]);
+        tried += 1;
+    }
+    assert!(tried > 0);
 }
 
 #[test]
