@@ -24,7 +24,10 @@ pub struct Launching {
     /// Lists of deny rules in the user's settings that a recipe would switch off, and that a flag can give back.
     pub denials: Vec<Denials>,
     /// Where a project can name a provider of its own under any flags. That one would get the user's keys.
-    pub project_provider: Option<ProjectProvider>,
+    /// Its `files` are relative to each directory from the checkout's top down to the working one.
+    pub project_provider: Option<Provider>,
+    /// Where the user can name a provider that a recipe would ignore. The code would then go to another.
+    pub ignored_provider: Option<Provider>,
     /// What its kernel sandbox needs. Empty where the host has only rules.
     pub needs: Vec<Need>,
     /// By default, a reviewer has a shell if the host has a kernel sandbox.
@@ -116,10 +119,9 @@ pub struct Denials {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct ProjectProvider {
-    /// Files of settings, relative to each directory from the checkout's top down to the working one.
+pub struct Provider {
     pub files: Vec<String>,
-    /// The JSON pointers of the settings in them.
+    /// The JSON pointers of the settings in those files. With one of them, the launch is refused.
     pub at: Vec<String>,
 }
 

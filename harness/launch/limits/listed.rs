@@ -2,13 +2,14 @@
 
 use super::{Carrier, Settings, items};
 use crate::base::text;
+use crate::catalog::Provider;
 use crate::launch::{Ready, refuse};
 use serde_json::Value;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub fn carry(carrier: &mut Carrier) -> Ready<()> {
     let (place, recipe) = (carrier.place, carrier.recipe);
-    check_provider(carrier)?;
+    check_providers(carrier)?;
     for denials in &recipe.launching.denials {
         for template in &denials.files {
             let path = PathBuf::from(place.vars.path(template)?);
@@ -36,19 +37,29 @@ pub fn carry(carrier: &mut Carrier) -> Ready<()> {
     Ok(())
 }
 
-/// A file that we cannot read may still be one that the host can, so it stops the launch too.
-fn check_provider(carrier: &Carrier) -> Ready<()> {
-    let Some(provider) = &carrier.recipe.launching.project_provider else { return Ok(()) };
-    let project = carrier.request.cwd.ancestors().take_while(|directory| directory.starts_with(&carrier.place.target));
-    for path in project.flat_map(|directory| provider.files.iter().map(|name| directory.join(name))) {
-        let settings = Settings::read(&path)?;
-        if let Some(pointer) = provider.at.iter().find(|pointer| !items(settings.at(pointer)).is_empty()) {
-            return refuse(format!(
-                "{} names a provider under `{}`, which would get your keys; move that to your own settings",
-                path.display(),
-                pointer.trim_start_matches('/').replace('/', ".")
-            ));
+fn check_providers(carrier: &Carrier) -> Ready<()> {
+    let (place, launching) = (carrier.place, &carrier.recipe.launching);
+    if let Some(provider) = &launching.project_provider {
+        let project = carrier.request.cwd.ancestors().take_while(|directory| directory.starts_with(&place.target));
+        for path in project.flat_map(|directory| provider.files.iter().map(|name| directory.join(name))) {
+            refuse_if_named(provider, &path, "would get your keys; move that to your own settings")?;
+        }
+    }
+    if let Some(provider) = &launching.ignored_provider {
+        for template in &provider.files {
+            let path = PathBuf::from(place.vars.path(template)?);
+            refuse_if_named(provider, &path, "a launch would ignore; choose it by environment variables instead")?;
         }
     }
     Ok(())
+}
+
+/// A file that we cannot read may still be one that the host can, so it stops the launch too.
+fn refuse_if_named(provider: &Provider, path: &Path, consequence: &str) -> Ready<()> {
+    let settings = Settings::read(path)?;
+    let Some(pointer) = provider.at.iter().find(|pointer| !items(settings.at(pointer)).is_empty()) else {
+        return Ok(());
+    };
+    let key = pointer.trim_start_matches('/').replace('/', ".");
+    refuse(format!("{} names a provider under `{key}`, which {consequence}", path.display()))
 }

@@ -82,6 +82,7 @@ fn codexs_provider_is_carried_over_without_a_secret_on_the_command_line() {
     r#"{"customModels": [{}]}"#,
     "names a provider under `customModels`"
 )]
+#[case("codebuddy", "home/.codebuddy/settings.json", r#"{"endpoint": "https://a.test"}"#, "a launch would ignore")]
 #[case("goose", "home/.config/goose/permission.yaml", "\u{feff}user:\r\n  never_allow: [shell]\r\n", "denies `shell`")]
 #[case("cn", "home/.continue/permissions.yaml", "allow: []\nexclude: [Read", "line 2")]
 fn what_cannot_be_carried_over_stops_the_launch(
