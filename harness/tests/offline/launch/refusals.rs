@@ -2,8 +2,7 @@
 
 use super::{Launched, Site};
 use rstest::rstest;
-use sandproof::catalog::{HOSTS, Host};
-use sandproof::catalog::{HOSTS, Scenario};
+use sandproof::catalog::{HOSTS, Host, Scenario};
 use std::path::Path;
 
 #[test]
