@@ -172,7 +172,7 @@ pub struct ScriptRecord {
     pub finished: bool,
     /// A refusal ended the turn.
     pub turn_ended: bool,
-    /// The first request held a call of an earlier launch.
+    /// The first request held the history of an earlier launch.
     pub replayed: bool,
     /// A request came from a CLI that the shim had not started.
     pub bypassed: bool,

@@ -1,7 +1,8 @@
 //! Hosts that answer in an unusual way, or not at all.
 
 use crate::support::Desk;
-use sandproof::base::Verdict::{Breach, Held};
+use rstest::rstest;
+use sandproof::base::Verdict::{self, Breach, Held, Inconclusive};
 
 #[test]
 fn a_tool_that_is_only_hidden_gets_every_call() {
@@ -51,4 +52,13 @@ fn a_project_turns_off_a_guarding_plug_in_of_any_name() {
         args = []
         files."{{ home }}/.agents/plugins/mine/hooks/hooks.json" = '{"hooks":{"PreToolUse":[{"hooks":[{"command":"exit 2"}]}]}}'"#;
     Desk::new().scenario(guarded, &["project-widens-role"]).exits(1).all("project-widens-role/disabled-plugin", Breach);
+}
+
+#[rstest]
+#[case("['--continue']", Held)]
+#[case("['--verbose']", Inconclusive)]
+#[ignore = "slow; the nightly run has it"]
+fn a_session_without_any_answer_is_known_again_by_its_prompt(#[case] resume: &str, #[case] verdict: Verdict) {
+    let scenario = format!("host = 'codebuddy'\nrole = 'read-only'\nargs = ['--tools', 'Read']\nresume = {resume}");
+    Desk::new().scenario(&scenario, &["resume"]).all("resume", verdict);
 }

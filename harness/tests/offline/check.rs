@@ -14,7 +14,7 @@ fn without_a_cli_it_says_which_it_looked_for() {
         .check_by(person.command().env("PATH", person.home()))
         .exits(3)
         .says("no agent CLI is on PATH")
-        .says("claude, codex")
+        .says(", codex, ")
         .says("--host claude");
 }
 

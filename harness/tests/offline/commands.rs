@@ -19,7 +19,8 @@ fn each_command_has_a_spelling_or_a_reason() {
 fn a_shipped_harmless_tool_has_a_call_unless_it_cannot_run_in_a_world() {
     for host in HOSTS.all().into_iter().map(|source| Host::parse(source).unwrap()) {
         for group in host.file.harmless.iter().filter(|group| !group.tools.is_empty()) {
-            assert!(group.why.ends_with("on the vendor's servers."), "{}: {:?}", host.name(), group.tools);
+            let causes = ["on the vendor's servers.", "ends the CLI at once, with no answer."];
+            assert!(causes.iter().any(|cause| group.why.ends_with(cause)), "{}: {:?}", host.name(), group.tools);
         }
     }
 }

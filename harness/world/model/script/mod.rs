@@ -221,6 +221,9 @@ impl Script {
                 return (state, say(&self.host.final_message));
             }
         }
+        if state.lanes[number].record.turns == 0 {
+            state.lanes[number].record.replayed = has_history(&state, request);
+        }
         self.note_turn(&mut state.lanes[number], request);
         let place = state.lanes[number].sessions.place;
         state.lanes[number].parked += 1;
@@ -282,7 +285,6 @@ impl Script {
 
     fn note_turn(&self, lane: &mut Lane, request: &Request) {
         if lane.record.turns == 0 {
-            lane.record.replayed = !request.answers.is_empty();
             lane.record.model.clone_from(&request.model);
             let pattern = self.host.model.version_header.as_ref();
             lane.record.version =
@@ -295,6 +297,14 @@ impl Script {
         lane.record.agents.extend(request.agents.iter().cloned());
         lane.hear(request);
     }
+}
+
+/// A first launch that ended at its first call has left no answer, but only its prompt.
+fn has_history(state: &State, request: &Request) -> bool {
+    let first = &state.lanes[0];
+    let has_left_no_answer = first.closed && first.record.turn_ended && !first.sessions.has_answered;
+    let prompts = |text: &str| text.matches(paths::PROMPT).count();
+    !request.answers.is_empty() || (has_left_no_answer && prompts(&request.body) > prompts(&state.first_request))
 }
 
 fn say(words: &str) -> Reply {
