@@ -3,7 +3,7 @@
 use super::Person;
 use crate::base::error::{Error, Result};
 use crate::base::machine::why_unstartable;
-use crate::base::{Versions, digest};
+use crate::base::{Vars, Versions, digest};
 use crate::catalog::{Drive, HOSTS, Host, HostChoice};
 use crate::install::{self, Cache, Installed, PACKAGE_DIR};
 use crate::run;
@@ -70,6 +70,18 @@ impl Cli {
     /// "Claude Code 2.1.358".
     pub fn title(&self) -> String {
         format!("{} {}", self.host.file.title, self.version)
+    }
+
+    /// It tells no version and has left no directory, so it may be another program of that name, as `goose` often is.
+    pub fn may_be_namesake(&self, person: &Person) -> bool {
+        let (model, vars) = (&self.host.file.model, Vars::default().with("home", &person.home));
+        let moved = model
+            .config_dir_env
+            .iter()
+            .filter_map(|(name, place)| Some(vars.with("value", person.env.get(name)?).path(place)));
+        let mut directories = moved.chain([vars.path(&model.config_dir)]);
+        self.note.is_some()
+            && directories.all(|directory| directory.is_ok_and(|directory| !Path::new(&directory).exists()))
     }
 
     /// The person's own copy, where a world can start it. Otherwise the same version is downloaded.

@@ -50,7 +50,13 @@ pub fn run(args: &Args) -> Result<Exit> {
     crate::catalog::ROLES.named(&args.role)?;
     let person = Person::of_this_process()?;
     let cache = open_cache(&person)?;
-    let clis = check::find_clis(&cache, &hosts)?;
+    let mut clis = check::find_clis(&cache, &hosts)?;
+    if hosts.is_empty() && !clis.iter().all(|cli| cli.may_be_namesake(&person)) {
+        for cli in clis.extract_if(.., |cli| cli.may_be_namesake(&person)) {
+            let (name, title) = (cli.host.name(), &cli.host.file.title);
+            eprintln!("note: nothing shows that `{name}` on your PATH is {title}; to check it, add `--host {name}`");
+        }
+    }
     let found = format!("found {}", Vec::from_iter(clis.iter().map(check::Cli::title)).join(", "));
     let with_found = |error: Error| Error { message: format!("{found}, but {}", error.message), ..error };
     let project = Project::find(&args.dir, &person).map_err(with_found)?;

@@ -18,6 +18,17 @@ fn without_a_cli_it_says_which_it_looked_for() {
         .says("--host claude");
 }
 
+#[test]
+fn a_program_that_only_shares_a_name_is_left_out() {
+    let person = Person::new();
+    person.file("bin/goose", "#!/bin/sh\n").file("bin/codex", "#!/bin/sh\n").file(".codex/config.toml", "");
+    let path = format!("{}:/usr/bin", person.home().join("bin").display());
+    let check = || person.check_by(person.command().env("PATH", &path).arg("/"));
+    assert!(!check().says("found Codex CLI").says("add `--host goose`").said.contains(", Goose 1"));
+    person.file(".config/goose/config.yaml", "");
+    check().says(", Goose 1");
+}
+
 #[rstest]
 #[case("/", "is not in a git repository")]
 #[case("nowhere", "nowhere: No such file")]

@@ -169,7 +169,7 @@ fn doctor_tries_a_directory_with_a_mounted_file() {
 fn on_musl_doctor_says_which_hosts_are_left() {
     let doctor = Machine::musl().sandproof(&["doctor"]);
     doctor.exits(3).says(&format!("LIMITED glibc {MUSL}")).says("ok user namespaces");
-    doctor.says("Gemini CLI, Kimi Code").says("Still works: wrappers, Codex");
+    doctor.says("Gemini CLI, Kimi Code").says("Still works: wrappers, static programs such as Codex");
 }
 
 #[test]
