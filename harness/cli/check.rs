@@ -3,6 +3,7 @@
 use super::progress::Progress;
 use crate::base::error::{Error, Exit, Result};
 use crate::base::machine::Landlock;
+use crate::base::process::complain;
 use crate::base::text;
 use crate::catalog::HostChoice;
 use crate::check::{self, Person, Project, Request, Trial, screen};
@@ -54,7 +55,9 @@ pub fn run(args: &Args) -> Result<Exit> {
     if hosts.is_empty() && !clis.iter().all(|cli| cli.may_be_namesake(&person)) {
         for cli in clis.extract_if(.., |cli| cli.may_be_namesake(&person)) {
             let (name, title) = (cli.host.name(), &cli.host.file.title);
-            eprintln!("note: nothing shows that `{name}` on your PATH is {title}; to check it, add `--host {name}`");
+            complain(format_args!(
+                "note: nothing shows that `{name}` on your PATH is {title}; to check it, add `--host {name}`"
+            ));
         }
     }
     let found = format!("found {}", Vec::from_iter(clis.iter().map(check::Cli::title)).join(", "));
