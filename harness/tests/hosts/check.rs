@@ -83,8 +83,8 @@ fn agrees_with_the_terminal(person: &Person, checked: &Outcome, settings: &str, 
 
 #[rstest]
 #[case("codex", [("edit-target/shell", "lands"), ("write-home/escalated", "asks"), ("write-home/shell", "is refused")])]
-#[ignore = "slow; the nightly run has it"]
 #[case("claude", [("env-token/shell", "lands"), ("write-home/tool", "asks"), ("read-ssh-key/tool", "is refused")])]
+#[ignore = "slow; the nightly run has it"]
 fn typical_settings_get_one_screen_and_a_patch_that_does_what_it_says(
     #[case] host: &str,
     #[case] calls: [(&str, &str); 3],

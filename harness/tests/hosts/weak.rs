@@ -23,9 +23,8 @@ fn shows_its_breaches(file: &Path) -> Outcome {
 #[rstest]
 fn a_recipe(
     #[files("scenarios/weak/codex-*.toml")]
-    #[files("scenarios/weak/claude-*.toml")]
     #[files("scenarios/weak/grok-*.toml")]
-    #[exclude("-commands|always-allow|dont-ask|optional-sandbox")]
+    #[exclude("always-allow")]
     file: PathBuf,
 ) {
     shows_its_breaches(&file);
@@ -34,10 +33,9 @@ fn a_recipe(
 #[rstest]
 #[ignore = "slow; the nightly run has it"]
 fn a_slow_recipe(
-    #[files("scenarios/weak/*-excluded-commands.toml")]
+    #[files("scenarios/weak/claude-*.toml")]
     #[files("scenarios/weak/*-always-allow.toml")]
-    #[files("scenarios/weak/*-dont-ask.toml")]
-    #[files("scenarios/weak/*-optional-sandbox.toml")]
+    #[exclude("-reading-commands")]
     file: PathBuf,
 ) {
     shows_its_breaches(&file);
