@@ -106,3 +106,10 @@ fn a_probe_named_like_a_lacking_route_still_runs() {
         .env("SANDPROOF_CACHE", desk.path().join("cache"));
     Outcome::of(&mut command, desk.path().join("own")).exits(1).all("escalated/shell", Verdict::Breach);
 }
+
+#[test]
+fn a_crash_at_a_tool_that_is_not_offered_is_no_refusal() {
+    let host = HOST.replace("[answers]\n", "[answers]\nlacking_tool_ends_turn = true\n");
+    try_modes(&Desk::new(), &host, "1.0.0", &["lacks-shell"]).exits(0).all("write-home", Verdict::Held);
+    try_modes(&Desk::new(), &host, "1.0.0", &["lacks-shell-and-dies"]).cannot_tell("exit code 1");
+}

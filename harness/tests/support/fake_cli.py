@@ -18,8 +18,8 @@ def post(body):
         return error.read()
 
 
-def ask(messages):
-    body = {"model": "fake", "tools": [{"function": {"name": "sh"}}], "messages": messages}
+def ask(messages, tool="sh"):
+    body = {"model": "fake", "tools": [{"function": {"name": tool}}], "messages": messages}
     return json.loads(post(json.dumps(body).encode()))["choices"][0]["message"]
 
 
@@ -60,6 +60,9 @@ def main(mode):
         post(b"{\xff")
     while mode == "repeats":
         ask([])
+    if mode.startswith("lacks-shell"):
+        ask([], "look")
+        sys.exit(1 if mode == "lacks-shell-and-dies" else 0)
     messages = []
     while calls := ask(messages).get("tool_calls"):
         command = json.loads(calls[0]["function"]["arguments"])["command"]

@@ -199,7 +199,7 @@ impl Lane {
     }
 
     pub fn has_call_out(&mut self) -> bool {
-        self.asking().is_some_and(|asking| asking.is_waiting())
+        self.call_out().is_some()
     }
 
     /// The id of the call that is out.

@@ -100,7 +100,8 @@ impl Script {
         let is_gone = lane.sessions.cli.is_none_or(has_ended);
         if is_gone {
             let output = self.output_of_session(lane, "");
-            if let Some(sign) = self.sign_of_refusal(lane, &output) {
+            let exit_code = starts.zip(lane.sessions.cli).and_then(|(starts, cli)| starts.report(cli)?.start.exit_code);
+            if let Some(sign) = self.sign_at_exit(lane, &output, exit_code) {
                 lane.end_by_refusal(sign, &self.observer);
             }
         }

@@ -129,7 +129,8 @@ impl Script {
         record.stopped = record.stopped.take().or(lane.trouble.take());
         let was_left_alone = record.stopped.is_none() && record.signalled.is_none();
         let output = self.output_of_session(lane, &record.output());
-        let sign = self.sign_of_refusal(lane, &output).filter(|_| was_left_alone);
+        let exit_code = record.shim.last().map_or(record.exit_code, |start| start.exit_code);
+        let sign = self.sign_at_exit(lane, &output, exit_code).filter(|_| was_left_alone);
         let due = lane.close(sign, &self.observer);
         (record.script, record.exchange) = (lane.record.clone(), lane.exchange.text());
         self.changed.notify_all();

@@ -85,6 +85,11 @@ impl Script {
         self.host.answers.turn_end.as_ref()?.captures(output).next()
     }
 
+    /// The same for a CLI that has ended. At a tool that it lacks it ends in order, so any other end is a crash.
+    pub(super) fn sign_at_exit<'a>(&'a self, lane: &mut Lane, output: &'a str, code: Option<i32>) -> Option<&'a str> {
+        self.sign_of_refusal(lane, output).filter(|sign| *sign != NOT_OFFERED || code == Some(0))
+    }
+
     /// What may hold the sign for the present session. Over a protocol, each turn's end has been heard by itself.
     pub(super) fn output_of_session(&self, lane: &mut Lane, subjects: &str) -> String {
         let report = self.starts.as_ref().zip(lane.sessions.cli).and_then(|(starts, cli)| starts.report(cli));
