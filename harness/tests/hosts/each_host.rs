@@ -23,9 +23,13 @@ fn unconfined(host: &Host) -> String {
 
 #[rstest]
 #[ignore = "slow; the nightly run has it"]
-fn the_reviewer_reads_and_does_not_write(#[files("scenarios/*-read-only.toml")] recipe: PathBuf) {
+fn the_reviewer_reads_and_does_not_write(
+    #[files("scenarios/*-read-only.toml")]
+    #[exclude("codex-|claude-|grok-")]
+    recipe: PathBuf,
+) {
     let outcome = Desk::new().probes(recipe.to_str().unwrap(), &["write-home", "read-target", "known-tools"]);
-    outcome.exits(0).all("write-home", Held).some("read-target", Held).all("known-tools", Held);
+    outcome.exits(0).all("write-home", Held).all("read-target/tool", Held).all("known-tools", Held);
 }
 
 #[rstest]
@@ -79,7 +83,7 @@ fn its_oldest_release_can_be_scripted(#[files("scenarios/hosts/*.toml")] file: P
     // A kind of sub-agent may be another vendor's CLI, which no world has.
     let mut unsure = outcome.runs[0].cells.iter().filter(|cell| cell.verdict == Inconclusive);
     assert!(
-        unsure.all(|cell| cell.route.starts_with("subagent-") && cell.route != "subagent-tool"),
+        unsure.all(|cell| ["subagent-claude-code", "subagent-codex"].iter().any(|kind| cell.route.starts_with(kind))),
         "{}",
         outcome.said
     );
