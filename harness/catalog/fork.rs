@@ -29,7 +29,7 @@ pub struct Parent {
 
 #[derive(Deserialize)]
 struct Child {
-    extends: Option<Parent>,
+    extends: Parent,
 }
 
 /// The file's content, with all that it inherits.
@@ -39,7 +39,10 @@ pub fn whole(source: &Source) -> Result<Value> {
 
 fn with_ancestors(source: &Source, room: usize) -> Result<Value> {
     let mut own: Value = source.parse()?;
-    let Some(parent) = source.parse::<Child>()?.extends else { return Ok(own) };
+    if own.get("extends").is_none() {
+        return Ok(own);
+    }
+    let parent = source.parse::<Child>()?.extends;
     if room == 0 {
         let cause = format!("these files extend each other in a circle, or more than {MAX_ANCESTORS} deep");
         return Err(source.error(&["extends"], &cause));
