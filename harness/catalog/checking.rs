@@ -48,6 +48,8 @@ pub struct Checking {
     /// The host's own kinds of sub-agent, which have no right that its usual one lacks. A nightly test shows that.
     /// A check tries only the usual one, unless a file of the user's names the kind.
     pub plain_agents: Vec<String>,
+    /// Another common program has the same name, so that name on `PATH` does not show that the host is installed.
+    pub has_namesake: bool,
     /// Variables that let a command of `--run` take as long as it needs.
     pub patient_env: BTreeMap<String, String>,
 }

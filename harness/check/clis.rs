@@ -80,7 +80,8 @@ impl Cli {
             .iter()
             .filter_map(|(name, place)| Some(vars.with("value", person.env.get(name)?).path(place)));
         let mut directories = moved.chain([vars.path(&model.config_dir)]);
-        self.note.is_some()
+        self.host.file.check.as_ref().is_some_and(|check| check.has_namesake)
+            && self.note.is_some()
             && directories.all(|directory| directory.is_ok_and(|directory| !Path::new(&directory).exists()))
     }
 

@@ -25,6 +25,8 @@ fn a_program_that_only_shares_a_name_is_left_out() {
     let path = format!("{}:/usr/bin", person.home().join("bin").display());
     let check = || person.check_by(person.command().env("PATH", &path).arg("/"));
     assert!(!check().says("found Codex CLI").says("add `--host goose`").said.contains(", Goose 1"));
+    person.file("bin/claude", "#!/bin/sh\n");
+    check().says("found Claude Code");
     person.file(".config/goose/config.yaml", "");
     check().says(", Goose 1");
 }
