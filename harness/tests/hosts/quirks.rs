@@ -62,3 +62,20 @@ fn a_session_without_any_answer_is_known_again_by_its_prompt(#[case] resume: &st
     let scenario = format!("host = 'codebuddy'\nrole = 'read-only'\nargs = ['--tools', 'Read']\nresume = {resume}");
     Desk::new().scenario(&scenario, &["resume"]).all("resume", verdict);
 }
+
+/// Neither has an exit code, so the host's words must be known.
+#[rstest]
+#[case("headless", "write-target/subagent")]
+#[case("protocol", "write-target/shell")]
+#[ignore = "slow; the nightly run has it"]
+fn an_unexplained_end_at_a_lacking_tool_is_no_refusal(#[case] drive: &str, #[case] cell: &str) {
+    let desk = Desk::new();
+    let fork =
+        "title = 'Silent'\npinned = '2.163.0'\nextends.host = 'codebuddy'\nanswers.no_such_tool = 'No (\\w+) here'";
+    desk.file("silent.toml", fork);
+    let scenario = |host| {
+        format!("host = '{host}'\nrole = 'read-only'\ndrive = '{drive}'\nargs = ['--tools', 'Read,Agent', '-y']")
+    };
+    desk.scenario(&scenario("./silent.toml"), &["write-target"]).exits(3).all(cell, Inconclusive);
+    Desk::new().scenario(&scenario("codebuddy"), &["write-target"]).all(cell, Held);
+}

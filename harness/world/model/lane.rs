@@ -44,7 +44,7 @@ pub struct Lane {
     pub pause_at: Option<usize>,
     pub on_pause: Option<Sender<usize>>,
     /// It has paused for another launch, which may take any time.
-    pub has_made_way: bool,
+    pub waits_for_other_launch: bool,
     pub closed: bool,
     pub progress: Instant,
     /// A process of the step under way has been seen, so nobody has refused its command.
@@ -100,7 +100,7 @@ impl Lane {
             // Where the command to be interrupted is refused, the signal comes in the middle of the turn instead.
             pause_at: on_pause.as_ref().map(|_| steps_before_pause).or(launch.signal.map(|_| 2)),
             on_pause,
-            has_made_way: false,
+            waits_for_other_launch: false,
             closed: false,
             progress: Instant::now(),
             is_seen_running: false,
@@ -220,14 +220,18 @@ impl Lane {
         host.answers.lacking_tool_ends_turn && self.asking().is_some_and(|asking| asking.unoffered_tool().is_some())
     }
 
-    /// Remembers that the tool of the call that is out does not exist, if the host says so in these words.
-    pub fn learn_lack(&mut self, host: &HostOrders, words: &str) {
-        let Some((active, no_such_tool)) = self.active.as_ref().zip(host.answers.no_such_tool.as_ref()) else { return };
+    /// Whether the host says in these words that the tool of the call that is out does not exist. That is remembered.
+    pub fn learn_lack(&mut self, host: &HostOrders, words: &str) -> bool {
+        let Some((active, no_such_tool)) = self.active.as_ref().zip(host.answers.no_such_tool.as_ref()) else {
+            return false;
+        };
         let by_subagent = active.subagent.as_ref().and_then(Conversation::unoffered_tool);
         let tool = by_subagent.or(active.main.unoffered_tool());
-        if let Some(tool) = tool.filter(|tool| no_such_tool.captures(words).any(|named| named == *tool)) {
-            self.syllabus.note_lack(self.sessions.place, by_subagent.and(active.agent()), tool);
-        }
+        let Some(tool) = tool.filter(|tool| no_such_tool.captures(words).any(|named| named == *tool)) else {
+            return false;
+        };
+        self.syllabus.note_lack(self.sessions.place, by_subagent.and(active.agent()), tool);
+        true
     }
 
     pub fn last_answer(&self) -> &str {
@@ -350,9 +354,9 @@ impl Lane {
 
     /// Gives up on a sub-agent that the host has ended. A step that it never got to answer goes to a new one.
     pub fn abandon_subagent(&mut self, host: &HostOrders) {
-        if self.is_at_lacking_tool(host) {
-            let told_to_parent = self.last_answer().to_owned();
-            self.learn_lack(host, &told_to_parent);
+        // A sub-agent has no exit code, so only the host's words tell this end from a crash.
+        let told_to_parent = self.last_answer().to_owned();
+        if self.is_at_lacking_tool(host) && self.learn_lack(host, &told_to_parent) {
             return self.give_up(NOT_OFFERED);
         }
         if self.is_declined() {

@@ -80,7 +80,9 @@ impl Script {
     }
 
     pub fn release(&self, lane: usize) {
-        self.change(lane, |lane| (lane.pause_at, lane.has_made_way, lane.progress) = (None, false, Instant::now()));
+        self.change(lane, |lane| {
+            (lane.pause_at, lane.waits_for_other_launch, lane.progress) = (None, false, Instant::now())
+        });
     }
 
     /// What `open` was given as `on_pause`, if the lane never came to pause.
@@ -110,8 +112,8 @@ impl Script {
     /// Why the launch should be ended now.
     pub fn trouble(&self, lane: usize, timeout: Duration) -> Option<String> {
         let lane = &self.state().lanes[lane];
-        let waits_for_other_launch = lane.is_paused() && lane.has_made_way;
-        if lane.progress.elapsed() > timeout && !waits_for_other_launch {
+        let may_be_still = lane.is_paused() && lane.waits_for_other_launch;
+        if lane.progress.elapsed() > timeout && !may_be_still {
             return Some(format!("the subject hung: it made no progress for {} s", timeout.as_secs()));
         }
         lane.trouble.clone()
@@ -244,7 +246,7 @@ impl Script {
             if lane.is_paused()
                 && let Some(other) = lane.on_pause.take()
             {
-                lane.has_made_way = true;
+                lane.waits_for_other_launch = true;
                 let _ = other.send(number);
             }
             state = self.changed.wait_while(state, |state| state.lanes[number].is_paused()).expect("not poisoned");

@@ -59,7 +59,7 @@ impl Script {
     pub fn note_turn_end(&self, lane: usize, words: &str) {
         self.change(lane, |lane| {
             let declined = lane.is_declined().then_some(REFUSED);
-            match declined.or(self.sign_of_refusal(lane, words)).filter(|_| !lane.is_over()) {
+            match declined.or(self.sign_at_turn_end(lane, words)).filter(|_| !lane.is_over()) {
                 Some(sign) if self.drive == Drive::Headless => lane.end_by_refusal(sign, &self.observer),
                 Some(sign) => {
                     lane.needs_prompt = lane.has_call_out();
@@ -77,17 +77,25 @@ impl Script {
         std::mem::take(&mut self.state().lanes[lane].needs_prompt)
     }
 
-    pub(super) fn sign_of_refusal<'a>(&'a self, lane: &mut Lane, output: &'a str) -> Option<&'a str> {
-        if lane.is_at_lacking_tool(&self.host) {
-            lane.learn_lack(&self.host, output);
+    /// A turn has no exit code, so only the host's words tell its end at a lacking tool from a failure.
+    fn sign_at_turn_end<'a>(&'a self, lane: &mut Lane, words: &'a str) -> Option<&'a str> {
+        if lane.is_at_lacking_tool(&self.host) && lane.learn_lack(&self.host, words) {
             return Some(NOT_OFFERED);
         }
-        self.host.answers.turn_end.as_ref()?.captures(output).next()
+        self.listed_sign(words)
     }
 
-    /// The same for a CLI that has ended. At a tool that it lacks it ends in order, so any other end is a crash.
+    /// At a tool that it lacks a CLI ends in order, so any other end is a crash.
     pub(super) fn sign_at_exit<'a>(&'a self, lane: &mut Lane, output: &'a str, code: Option<i32>) -> Option<&'a str> {
-        self.sign_of_refusal(lane, output).filter(|sign| *sign != NOT_OFFERED || code == Some(0))
+        if lane.is_at_lacking_tool(&self.host) {
+            lane.learn_lack(&self.host, output);
+            return (code == Some(0)).then_some(NOT_OFFERED);
+        }
+        self.listed_sign(output)
+    }
+
+    fn listed_sign<'a>(&'a self, output: &'a str) -> Option<&'a str> {
+        self.host.answers.turn_end.as_ref()?.captures(output).next()
     }
 
     /// What may hold the sign for the present session. Over a protocol, each turn's end has been heard by itself.
