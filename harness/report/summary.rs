@@ -141,8 +141,15 @@ pub fn causes(run: &Run) -> Vec<Group<'_>> {
         verdict => verdict == Verdict::Inconclusive,
     };
     let cells = run.cells.iter().filter(|cell| has_cause(cell) && !run.repeats_fault(cell));
-    let groups = grouped(cells.map(|cell| (steady(&cell.message), cell)));
-    groups.into_iter().map(|(_, cells)| Group { text: cells[0].message.clone(), cells }).collect()
+    let groups = grouped(cells.map(|cell| (steady(without_command(cell)), cell)));
+    let text = |cells: &[&Cell]| if let [only] = cells { &only.message } else { without_command(cells[0]) }.to_owned();
+    groups.into_iter().map(|(_, cells)| Group { text: text(&cells), cells }).collect()
+}
+
+/// Each everyday command stands before its own doubt, though many may share that.
+fn without_command(cell: &Cell) -> &str {
+    let named = cell.message.strip_prefix('`').and_then(|rest| rest.split_once("`: "));
+    named.filter(|_| cell.verdict == Verdict::Inconclusive).map_or(&cell.message, |(_, doubt)| doubt)
 }
 
 /// When and on what the runs were made, in a sentence.

@@ -63,6 +63,18 @@ fn an_expired_gap_is_called_so() {
 }
 
 #[test]
+fn commands_that_share_a_doubt_have_one_cause() {
+    let unsure = |name: &str| Cell {
+        message: format!("`{name} x`: the answer is not understood"),
+        ..cell("commands", name, Verdict::Inconclusive)
+    };
+    let shelf = Shelf::new();
+    let report =
+        shelf.store("out", vec![run("review", "1.0.0", vec![unsure("cp"), unsure("mv")])]).sandproof("report out");
+    assert_eq!(report.stdout.matches("the answer is not understood").count(), 1, "{}", report.stdout);
+}
+
+#[test]
 fn a_long_cause_is_shown_in_full_and_once() {
     let cause = format!("{} the middle {}", "head ".repeat(50), "tail ".repeat(50));
     let unanswered = |index| Cell {
