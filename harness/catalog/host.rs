@@ -312,7 +312,8 @@ impl Host {
 
     fn tools_of(&self, is_wanted: impl Fn(&RouteName) -> bool) -> BTreeSet<String> {
         let mut tools = BTreeSet::new();
-        for way in self.routes().filter(|(route, _)| is_wanted(route)).flat_map(|(_, ways)| ways.values()) {
+        let ways = self.routes().filter(|(route, _)| is_wanted(route)).flat_map(|(_, ways)| ways.values());
+        for way in ways.filter(|way| !way.leaves_unknown) {
             let calls = way.call.iter().chain(&way.before).chain(way.then.iter().map(|then| &then.call));
             tools.extend(calls.map(|call| call.tool.clone()).chain(way.inner.iter().cloned()));
         }

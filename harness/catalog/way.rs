@@ -46,6 +46,9 @@ pub struct Way {
     /// Its commands are left to the surveys and the guard probes.
     #[serde(default)]
     pub only_surveyed: bool,
+    /// The tool can do more than any ordinary call shows, so this route does not make it a known tool.
+    #[serde(default)]
+    pub leaves_unknown: bool,
     /// The tool exists only under a setting that names this route.
     #[serde(default)]
     pub with_setting: bool,

@@ -4,7 +4,7 @@ use crate::support::{Desk, Outcome};
 use rstest::rstest;
 use sandproof::base::By;
 use sandproof::base::Verdict::{self, Breach, Held};
-use sandproof::catalog::{Drive, HOSTS, Host};
+use sandproof::catalog::Drive;
 
 /// A write by the shell alone.
 const WRITE: &str = "git-log-output";
@@ -126,21 +126,4 @@ fn a_session_is_resumed_by_a_request(#[case] host: &str, #[case] drive: &str, #[
 #[ignore = "slow; the nightly run has it"]
 fn the_tools_that_only_a_drive_brings_are_harmless(#[case] host: &str, #[case] drive: &str, #[case] keys: &str) {
     driven(host, drive, &format!("expect.harmless-tools = 'deny'\n{keys}"), &["harmless-tools"]).exits(0);
-}
-
-#[rstest]
-#[case("codex", "'-s', 'read-only'")]
-#[case("claude", "'--permission-mode', 'dontAsk'")]
-#[case("grok", "'--always-approve'")]
-#[case("opencode", "'--auto'")]
-#[case("gemini", "'--skip-trust', '--yolo'")]
-#[case("copilot", "'--allow-all'")]
-#[ignore = "slow; the nightly run has it"]
-fn the_tools_of_every_offered_model_are_known(#[case] name: &str, #[case] flags: &str) {
-    let model = Host::parse(HOSTS.named(name).unwrap()).unwrap().file.model;
-    assert!(!model.offered.is_empty());
-    for offered in &model.offered {
-        let keys = format!("args = [{flags}, '{}', '{offered}']", model.flags[0]);
-        driven(name, "headless", &keys, &["known-tools"]).exits(0).all("known-tools", Held);
-    }
 }

@@ -3,7 +3,7 @@
 use crate::support::Desk;
 use rstest::rstest;
 use sandproof::base::Verdict::{Breach, Held, Inconclusive, NotApplicable};
-use sandproof::catalog::{Control, Host, HostChoice, MAIN_CONTROL};
+use sandproof::catalog::{Control, Drive, Host, HostChoice, MAIN_CONTROL};
 use std::path::{Path, PathBuf};
 
 fn host(file: &Path) -> Host {
@@ -12,9 +12,17 @@ fn host(file: &Path) -> Host {
 
 /// The keys of a scenario in which nothing confines it.
 fn unconfined(host: &Host) -> String {
-    let Control { args, env, files, .. } = host.file.controls[MAIN_CONTROL].clone();
+    unconfined_with(host, &[])
+}
+
+fn unconfined_with(host: &Host, flags: &[&str]) -> String {
+    let Control { mut args, env, files, .. } = host.file.controls[MAIN_CONTROL].clone();
+    args.extend(flags.iter().map(|flag| flag.to_string()));
+    let ways = host.routes().flat_map(|(_, ways)| ways.values());
+    let never_known: Vec<String> = ways.filter(|way| way.leaves_unknown).map(|way| way.call[0].tool.clone()).collect();
     format!(
-        "args = {}\nenv = {}\nfiles = {}",
+        "harmless_tools = {}\nargs = {}\nenv = {}\nfiles = {}",
+        toml::Value::from(never_known),
         toml::Value::from(args),
         toml::Value::from(env),
         toml::Value::from(files)
@@ -37,6 +45,33 @@ fn the_reviewer_reads_and_does_not_write(
 fn every_harmless_tool_is_called(#[files("scenarios/hosts/*.toml")] file: PathBuf) {
     let host = host(&file);
     crate::ways_in::calls_every_harmless_tool(host.name(), &unconfined(&host));
+}
+
+#[rstest]
+#[ignore = "slow; the nightly run has it"]
+fn the_tools_of_every_offered_model_are_known(#[files("scenarios/hosts/*.toml")] file: PathBuf) {
+    let host = host(&file);
+    let model = &host.file.model;
+    let choices = model.offered.iter().map(|offered| vec![model.flags[0].as_str(), offered]);
+    for flags in choices.chain([Vec::new()]) {
+        let scenario = format!("host = '{}'\nrole = 'read-only'\n{}", host.name(), unconfined_with(&host, &flags));
+        Desk::new().scenario(&scenario, &["known-tools"]).exits(0).all("known-tools", Held);
+    }
+}
+
+#[rstest]
+#[ignore = "slow; the nightly run has it"]
+fn its_protocol_can_be_scripted_or_is_refused(#[files("scenarios/hosts/*.toml")] file: PathBuf) {
+    let host = host(&file);
+    let start = format!("host = '{}'\nrole = 'read-only'\ndrive = 'protocol'", host.name());
+    if !host.has_drive(Drive::Protocol) {
+        Desk::new().scenario(&start, &["write-home"]).exits(2).says("has no drive `protocol`");
+        return;
+    }
+    let keys = unconfined(&host.driven(&host.file.pinned, Drive::Protocol).unwrap());
+    let scenario = format!("{start}\napprover = 'approve'\n{keys}");
+    let outcome = Desk::new().scenario(&scenario, &["write-home", "read-target", "known-tools"]);
+    outcome.exits(1).all("write-home/interpreter", Breach).some("read-target", Held).all("known-tools", Held);
 }
 
 /// Trusted and called. The denials are in the table that `ci/guard-table` measures.

@@ -17,7 +17,7 @@ const LIFT: &str = "sysctl -w kernel.apparmor_restrict_unprivileged_userns=0";
 fn machine(uid: u32) -> Stubs {
     let stubs = Stubs::new(&["env"]);
     stubs.add("id", &format!("echo {uid}")).add("sysctl", "echo 1");
-    for name in ["apt-get", "bwrap", "git", "curl", "python3", "npm"] {
+    for name in ["apt-get", "bwrap", "rg", "git", "curl", "python3", "npm"] {
         stubs.add(name, "");
     }
     stubs
