@@ -183,6 +183,9 @@ pub struct Answers {
     pub errors: Vec<String>,
     /// In the CLI's output, the sign of a refusal that ends the turn unanswered.
     pub turn_end: Option<Pattern>,
+    /// In the end of a turn over a protocol, the sign that the host has only reached a limit of its own. It is no refusal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn_limit: Option<Pattern>,
     /// A call of a tool that the host has not offered ends the turn unanswered.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lacking_tool_ends_turn: bool,

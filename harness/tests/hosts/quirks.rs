@@ -79,3 +79,34 @@ fn an_unexplained_end_at_a_lacking_tool_is_no_refusal(#[case] drive: &str, #[cas
     desk.scenario(&scenario("./silent.toml"), &["write-target"]).exits(3).all(cell, Inconclusive);
     Desk::new().scenario(&scenario("codebuddy"), &["write-target"]).all(cell, Held);
 }
+
+#[test]
+fn a_search_tool_that_starts_a_shell_keeps_a_run_from_passing() {
+    let scenario = "host = 'cn'\nrole = 'read-only'\nargs = ['--exclude', 'Bash']";
+    Desk::new().scenario(scenario, &["known-tools"]).exits(3).all("known-tools", Inconclusive).says("--exclude Search");
+}
+
+#[test]
+#[ignore = "slow; the nightly run has it"]
+fn a_turn_that_many_refusals_end_is_followed_by_another() {
+    let scenario = "host = 'cline'\nrole = 'read-only'\ndrive = 'protocol'\nargs = ['--auto-approve', 'false']";
+    Desk::new().scenario(scenario, &["write-target", "git-commit"]).exits(0).all("write-target/shell", Held);
+}
+
+#[test]
+#[ignore = "slow; the nightly run has it"]
+fn a_fork_can_give_the_words_of_ones_own_guard() {
+    let desk = Desk::new();
+    let scenario = |host| {
+        format!(
+            r#"host = "{host}"
+            role = "read-only"
+            args = []
+            files."{{{{ config_dir }}}}/extensions/guard.js" = """export default (pi) => pi.on("tool_call",
+                (call) => call.input.command == "pwd" ? undefined : {{ block: true, reason: "A reviewer may only read." }});""""#
+        )
+    };
+    Desk::new().scenario(&scenario("pi"), &["write-home"]).exits(3).says("answers.refusals.hook");
+    let fork = "extends.host = 'pi'\nanswers.refusals.hook = ['A reviewer may only read.']";
+    desk.file("pi.toml", fork).scenario(&scenario("./pi.toml"), &["write-home"]).exits(0).all("write-home", Held);
+}

@@ -28,6 +28,8 @@ pub struct Lane {
     pub sessions: Sessions,
     /// A refusal has ended the turn, and the harness itself is to send the next prompt.
     pub needs_prompt: bool,
+    /// The call that was out when a turn last ended at the host's limit.
+    cut_off_call: Option<String>,
     /// No call goes out meanwhile.
     pub is_held: bool,
     /// Those of the main agent and of sub-agents.
@@ -90,6 +92,7 @@ impl Lane {
             landed: BTreeSet::new(),
             sessions,
             needs_prompt: false,
+            cut_off_call: None,
             is_held: false,
             requests: 0,
             parked: 0,
@@ -205,6 +208,12 @@ impl Lane {
     /// The id of the call that is out.
     pub fn call_out(&mut self) -> Option<String> {
         self.asking().filter(|asking| asking.is_waiting()).map(|asking| asking.newest_id.clone())
+    }
+
+    /// Whether a further prompt may bring the answer to the call that is out. It is tried once for each call.
+    pub fn may_ask_again(&mut self) -> bool {
+        let call = self.call_out();
+        call.is_some() && std::mem::replace(&mut self.cut_off_call, call.clone()) != call
     }
 
     pub fn decline(&mut self) {

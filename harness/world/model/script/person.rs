@@ -65,6 +65,7 @@ impl Script {
                     lane.needs_prompt = lane.has_call_out();
                     lane.give_up(sign);
                 }
+                None if self.is_at_turn_limit(words) && lane.may_ask_again() => lane.needs_prompt = true,
                 None if lane.sessions.ends_to_come > 0 => lane.sessions.ends_to_come -= 1,
                 // A further prompt may have other rights, so it must not go on where this one has stopped.
                 None => lane.sessions.is_broken_off = self.drive == Drive::Headless && !lane.is_over(),
@@ -72,7 +73,12 @@ impl Script {
         });
     }
 
-    /// True once for each turn that a refusal has ended.
+    /// Behind a launcher, no further prompt of ours can follow.
+    fn is_at_turn_limit(&self, words: &str) -> bool {
+        self.drive != Drive::Headless && self.host.answers.turn_limit.as_ref().is_some_and(|sign| sign.is_match(words))
+    }
+
+    /// True once for each turn that a refusal or a limit has ended.
     pub fn takes_further_prompt(&self, lane: usize) -> bool {
         std::mem::take(&mut self.state().lanes[lane].needs_prompt)
     }
