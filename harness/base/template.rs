@@ -36,6 +36,9 @@ static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     engine.add_filter("dirname", |value: &str| value.rsplit_once('/').map_or("", |(parent, _)| parent).to_owned());
     engine.add_filter("basename", |value: &str| value.rsplit('/').next().unwrap_or(value).to_owned());
     engine.add_filter("slug", |value: &str| value.replace(|next: char| !next.is_ascii_alphanumeric(), "-"));
+    engine.add_filter("dashed", |value: &str| {
+        value.split(['/', '\\', ':', '-']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
+    });
     engine.add_filter("in_url", |value: &str| value.replace('%', "%25").replace(' ', "%20").replace('#', "%23"));
     engine.add_filter("sha256", |value: &str| crate::base::digest::of_bytes(value));
     engine.add_filter("snake_case", |value: &str| {

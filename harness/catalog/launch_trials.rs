@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 const ROLES: [&str; 2] = ["read-only", "write"];
 const RESUME: &str =
     r#"resume = ["sandproof", "launch", "--resume", "{{ scratch }}/out", "--prompt-file", "{{ prompt_file }}"]"#;
-/// A subject is launched again after each turn that a lacking tool ends, and `--out` must be new.
+/// A subject is launched again after each turn that a refusal or a lacking tool ends, and `--out` must be new.
 const CLEAR_OUT: &str = r#""sh", "-c", 'rm -rf "$0"; exec "$@"', "{{ scratch }}/out", "#;
 
 pub fn all() -> Vec<Source> {
@@ -30,7 +30,9 @@ fn trials(host: &Source) -> Vec<Source> {
 
 fn trial(host: &str, role: &str, host_file: &serde_json::Value) -> Option<Source> {
     let recipe: ScenarioFile = launch_recipe(&format!("{host}-{role}"))?.parse().expect("it is valid");
-    let before = if host_file["answers"]["lacking_tool_ends_turn"] == true { CLEAR_OUT } else { "" };
+    let answers = &host_file["answers"];
+    let ends_turns = answers["lacking_tool_ends_turn"] == true || answers["turn_end"].is_string();
+    let before = if ends_turns { CLEAR_OUT } else { "" };
     let template = include_str!("launch_trial.toml").replace("@BEFORE@", before);
     let mut text = template.replace("@HOST@", host).replace("@ROLE@", role).replace("@PROMISED@", &recipe.role);
     // The launcher resumes only a session whose id it knows.
