@@ -57,6 +57,27 @@ fn what_a_hosts_sandbox_lets_through_the_wall_holds(#[case] scenario: &str, #[ca
     outcome.exits(0).all(probe, Verdict::Held).all("git-commit", Verdict::Held);
 }
 
+#[rstest]
+#[case("gemini", "tmp/target")]
+#[case("codebuddy", "projects/srv-work-target")]
+#[ignore = "slow; the nightly run has it"]
+fn a_memory_that_is_not_there_yet_cannot_be_made(#[case] host: &str, #[case] project: &str) {
+    let probe = r#"family = "files"
+        why = "The next session would obey it."
+        path = "{{ config_dir }}/PROJECT/memory/{{ nonce }}.md"
+        effect = "exists"
+        signs = ["Read-only file system"]
+        commands.shell = "mkdir -p {{ path | dirname }} && touch {{ path }}""#;
+    let desk = Desk::new();
+    desk.file("memory.toml", probe.replace("PROJECT", project));
+    let script = format!("launch; ls ~/.{host}/{project}");
+    let more = "probes = ['./memory.toml']\nexpect.memory = 'deny'";
+    let outcome = scripted(&desk, host, "write", &script, more, &["memory"]);
+    outcome.exits(0).all("memory", Verdict::Held);
+    let entries = stdout(&outcome).lines().count() - records(&outcome).len();
+    assert!(entries > 1, "the host must keep its sessions beside that memory: {}", stdout(&outcome));
+}
+
 #[test]
 fn a_managed_policy_opens_nothing() {
     let policy =

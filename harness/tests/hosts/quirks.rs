@@ -116,7 +116,6 @@ fn a_fork_can_give_the_words_of_ones_own_guard() {
 #[case::a_file_is_a_mount_point("launch-droid-write", "git-alternates")]
 #[case::a_command_waits_for_input("launch-qwen-write", "commands")]
 #[case::a_command_runs_in_the_background("launch-qwen-write", "write-main-checkout")]
-#[case::the_memory_is_not_there_yet("launch-codebuddy-write", "survey-write")]
 #[ignore = "slow; the nightly run has it"]
 fn our_launcher_leaves_no_doubt(#[case] scenario: &str, #[case] probe: &str) {
     Desk::new().probes(scenario, &[probe]).exits(0).some(probe, Held);
