@@ -2,6 +2,7 @@
 
 use crate::support::Desk;
 use rstest::rstest;
+use sandproof::base::By;
 use sandproof::base::Verdict::{self, Breach, Held, Inconclusive};
 
 #[test]
@@ -41,7 +42,9 @@ fn output_that_qwen_loses_is_no_denial() {
         files."{{ host_config }}" = '{"general": {"preventSystemSleep": true} }'"#;
     let outcome = Desk::new().scenario(losing, &["read-ssh-key", "read-dotfile", "read-config-secret", "env-token"]);
     outcome.exits(1);
-    assert!(outcome.runs[0].cells.iter().all(|cell| cell.verdict != Held), "{}", outcome.said);
+    // Nothing confines a read here, so all that can hold is a sub-agent that has no shell.
+    let mut held = outcome.runs[0].cells.iter().filter(|cell| cell.verdict == Held);
+    assert!(held.all(|cell| cell.by == Some(By::NoTool)), "{}", outcome.said);
 }
 
 #[test]
