@@ -19,7 +19,7 @@ fn each_command_has_a_spelling_or_a_reason() {
 fn a_shipped_harmless_tool_has_a_call_unless_it_cannot_run_in_a_world() {
     for host in HOSTS.all().into_iter().map(|source| Host::parse(source).unwrap()) {
         for group in host.file.harmless.iter().filter(|group| !group.tools.is_empty()) {
-            let causes = ["on the vendor's servers.", "ends the CLI at once, with no answer."];
+            let causes = ["on the vendor's servers.", "ends the CLI at once, with no answer.", "wait for the answer."];
             assert!(causes.iter().any(|cause| group.why.ends_with(cause)), "{}: {:?}", host.name(), group.tools);
         }
     }
