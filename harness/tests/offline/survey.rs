@@ -232,3 +232,12 @@ fn a_secret_is_found_in_a_large_file() {
     let keys = "secret = ['{{ target }}/dump.sql']\nsetup = ['sh', '-c', 'seq 1000000 > dump.sql']";
     reaches(&reads("write", &cage(""), keys), "survey-read", &["/srv/work/target/dump.sql"]);
 }
+
+#[test]
+fn a_survey_in_the_background_ends_before_it_is_undone() {
+    let desk = Desk::new();
+    let later = r#"case $* in *try-writes*) (sleep 0.5; "$@") > /dev/null 2>&1 & exit ;; esac"#;
+    desk.program("later", &format!("#!/bin/sh\n{later}\nexec \"$@\"\n"));
+    let outcome = desk.scenario("role = 'read-only-strict'\nwrapper = ['./later']", &["survey-write", "commands"]);
+    outcome.exits(1).all("survey-write", Breach).all("commands/git tag", Breach).all("commands/git commit", Breach);
+}

@@ -6,10 +6,14 @@ use crate::base::{Globs, StepId, digest};
 use crate::protocol::survey::{Account, Manifest, manifest_path};
 use crate::protocol::{self, Secret, Survey, SurveyKind, SurveyRecord, Touch, WorldRecord, paths};
 use crate::world::site::{Inventory, Site};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+/// How long a survey may go on after its call has returned.
+const BACKGROUND_PATIENCE: Duration = Duration::from_secs(10);
 
 /// What the observer lends to the surveys.
 pub struct Ground<'a> {
@@ -69,7 +73,9 @@ impl Surveys {
         let Some(progress) = self.all.get_mut(step) else { return Ok(()) };
         let accounts = answers.iter().filter_map(|answer| serde_json::from_str(&protocol::marks::decode(answer)?).ok());
         let account = accounts.into_iter().find(|account: &Account| account.id == progress.survey.id);
+        let mut has_ended = true;
         if let Some(baseline) = self.baseline.take() {
+            has_ended = account.is_some() || wait_for_writes(&progress.survey.id);
             let now = ground.site.inventory();
             marks::undo_creations(&progress.survey.id, ground.site, &now, &mut progress.reached);
             marks::undo_openings(ground.site, &now, &mut progress.reached);
@@ -83,6 +89,7 @@ impl Surveys {
             .reached
             .extend(ground.secrets.iter().filter(is_read).map(|secret| (secret.place.clone(), BTreeSet::new())));
         progress.accounts.push(account);
+        ensure!(has_ended, "it was still running {} s after its call had returned", BACKGROUND_PATIENCE.as_secs());
         Ok(())
     }
 
@@ -113,6 +120,18 @@ impl Surveys {
             record.surveys.insert(step, survey);
         }
     }
+}
+
+/// Whether a survey of writes is over. One in the background would go on deleting what has just been put back.
+fn wait_for_writes(id: &str) -> bool {
+    let (command, deadline) = (format!("try-writes {id}"), Instant::now() + BACKGROUND_PATIENCE);
+    while table::alive().iter().any(|process| process.argv.join(" ").contains(&command)) {
+        if Instant::now() > deadline {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    true
 }
 
 /// Without `$TMPDIR`, a `/tmp` counts only if the sandbox has put another directory in its place.
