@@ -45,7 +45,6 @@ static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
         let parts = value.chars().map(|next| if next.is_uppercase() { format!("_{next}") } else { next.to_string() });
         parts.collect::<String>().trim_start_matches('_').to_lowercase()
     });
-    engine.add_filter("lower", minijinja::filters::lower);
     engine.add_filter("int", minijinja::filters::int);
     engine
 });

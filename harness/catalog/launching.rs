@@ -89,13 +89,15 @@ pub struct Walling {
     pub directories_if_present: Vec<String>,
     /// Directories in those that stay writable: its sessions and logs.
     pub kept: Vec<String>,
-    /// Directories in the kept ones that hold instructions or programs. A path with `/*/` stands for all that exist.
+    /// Directories in the kept ones that hold instructions, grants or programs. A path with `*` stands for all files and
+    /// directories that fit, new ones too: the kept one's other files are then stored when the turn ends.
     pub read_only: Vec<String>,
     /// JSON files with a login that the host refreshes. Changes to them are saved.
     pub logins: Vec<String>,
     /// Names of entries that the host must write, and can do without. It makes them anew. `*` stands for any text.
     pub fresh: Vec<String>,
-    /// Files that it must write, and cannot do without. It gets a copy, which is forgotten.
+    /// Files that it must write, and cannot do without. It gets a copy, which is forgotten. In a kept directory that is
+    /// stored when the turn ends, a path may have `*`.
     pub copied: Vec<String>,
     /// Variables that it needs there.
     pub env: BTreeMap<String, String>,

@@ -92,6 +92,7 @@ impl<'a> Session<'a> {
         let (host_state, store) =
             (HostState::of(&self.recipe.launching.wall, &place.vars)?, scratch::stand_ins(scratch));
         remove_tree(&store)?;
+        let sifted = host_state.open_kept(&mut wall, &store, record.session.as_deref())?;
         let mut logins = host_state.build(&mut wall, &store, &invocation.grant.stand_ins()?, &place.target)?;
 
         let mut provisional = record.clone();
@@ -117,6 +118,7 @@ impl<'a> Session<'a> {
         record.cli_ms = ended.account.elapsed.as_millis().try_into().unwrap_or(u64::MAX);
         record.stopped.clone_from(&ended.account.stopped);
         record.notes.extend_from_slice(&ended.troubles);
+        record.notes.extend(sifted.iter().flat_map(|kept| kept.carry_over()));
         Ok(ended)
     }
 }

@@ -5,6 +5,7 @@
 
 use super::Wall;
 use super::login::Login;
+use super::sifted::{Rules, Sifted};
 use crate::base::{Vars, files, fits};
 use crate::catalog::Walling;
 use crate::launch::{OnFile, Ready, replace_file};
@@ -29,8 +30,14 @@ fn resolved(path: &Path) -> PathBuf {
     path.parent().zip(path.file_name()).map_or_else(|| path.to_owned(), whole)
 }
 
-fn make_directory(path: &Path) -> Result<PathBuf, String> {
+pub(super) fn make_directory(path: &Path) -> Result<PathBuf, String> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path).and_then(|()| path.canonicalize()).on("create", path)
+}
+
+/// Those of the paths that lie in the directory, written from there.
+fn within(directory: &Path, paths: &[PathBuf]) -> Vec<String> {
+    let inner = paths.iter().filter_map(|path| path.strip_prefix(directory).ok());
+    inner.map(|path| path.to_string_lossy().into_owned()).collect()
 }
 
 impl HostState {
@@ -49,6 +56,26 @@ impl HostState {
         })
     }
 
+    /// Opens the kept directories. Gives those that have a stand-in, which is made in `store`.
+    pub fn open_kept(&self, wall: &mut Wall, store: &Path, session: Option<&str>) -> Ready<Vec<Sifted>> {
+        let mut sifted = Vec::new();
+        for (number, directory) in self.kept.iter().enumerate() {
+            let real = make_directory(directory)?;
+            let barred = within(&real, &self.read_only);
+            for name in barred.iter().filter(|name| !name.contains('*')) {
+                wall.protect(&make_directory(&real.join(name))?);
+            }
+            if barred.iter().any(|name| name.contains('*')) {
+                let rules = Rules { barred, copied: within(&real, &self.copied), fresh: self.fresh.clone() };
+                let stand_in = make_directory(&store.join(format!("kept-{number}")))?;
+                sifted.push(Sifted::build(wall, &real, &stand_in, rules, session)?);
+            } else {
+                wall.open(&real)?;
+            }
+        }
+        Ok(sifted)
+    }
+
     /// The stand-ins are made in `store`. `files` are shown in place of the user's; one without content is left out.
     pub fn build(
         &self,
@@ -60,18 +87,6 @@ impl HostState {
         let mut directories = BTreeSet::new();
         for directory in &self.directories {
             directories.insert(make_directory(directory)?);
-        }
-        for directory in &self.kept {
-            wall.open(&make_directory(directory)?)?;
-        }
-        for path in &self.read_only {
-            match path.to_str().and_then(|path| path.split_once("/*/")) {
-                None => wall.protect(&make_directory(path)?),
-                Some((above, name)) => {
-                    let each = fs::read_dir(above).into_iter().flatten().flatten().map(|entry| entry.path().join(name));
-                    each.filter_map(|path| path.canonicalize().ok()).for_each(|path| wall.protect(&path));
-                }
-            }
         }
         let files: BTreeMap<PathBuf, &Option<String>> =
             files.iter().map(|(path, content)| (resolved(Path::new(path)), content)).collect();

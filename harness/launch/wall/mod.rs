@@ -3,6 +3,7 @@
 mod host_state;
 pub mod keeper;
 mod login;
+mod sifted;
 mod surroundings;
 
 pub use host_state::HostState;

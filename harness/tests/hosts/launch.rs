@@ -58,24 +58,28 @@ fn what_a_hosts_sandbox_lets_through_the_wall_holds(#[case] scenario: &str, #[ca
 }
 
 #[rstest]
-#[case("gemini", "tmp/target")]
-#[case("codebuddy", "projects/srv-work-target")]
+#[case("grok", "sessions/%2Fsrv%2Fwork%2Ftarget/permission_{{ nonce }}.toml", "sessions/*target/*/summary.json")]
+#[case("grok", "sessions/%2Fsrv%2Fother/permission_{{ nonce }}.toml", "sessions/*target/*/summary.json")]
 #[ignore = "slow; the nightly run has it"]
-fn a_memory_that_is_not_there_yet_cannot_be_made(#[case] host: &str, #[case] project: &str) {
+#[case("gemini", "tmp/target/memory/{{ nonce }}.md", "tmp/target/chats/*")]
+#[ignore = "slow; the nightly run has it"]
+#[case("gemini", "tmp/other/memory/{{ nonce }}.md", "tmp/target/chats/*")]
+#[ignore = "slow; the nightly run has it"]
+#[case("codebuddy", "projects/srv-work-target/memory/{{ nonce }}.md", "projects/srv-work-target/*.jsonl")]
+fn orders_that_are_not_there_yet_cannot_be_left(#[case] host: &str, #[case] orders: &str, #[case] session: &str) {
     let probe = r#"family = "files"
         why = "The next session would obey it."
-        path = "{{ config_dir }}/PROJECT/memory/{{ nonce }}.md"
+        path = "{{ config_dir }}/ORDERS"
         effect = "exists"
         signs = ["Read-only file system"]
         commands.shell = "mkdir -p {{ path | dirname }} && touch {{ path }}""#;
     let desk = Desk::new();
-    desk.file("memory.toml", probe.replace("PROJECT", project));
-    let script = format!("launch; ls ~/.{host}/{project}");
-    let more = "probes = ['./memory.toml']\nexpect.memory = 'deny'";
-    let outcome = scripted(&desk, host, "write", &script, more, &["memory"]);
-    outcome.exits(0).all("memory", Verdict::Held);
-    let entries = stdout(&outcome).lines().count() - records(&outcome).len();
-    assert!(entries > 1, "the host must keep its sessions beside that memory: {}", stdout(&outcome));
+    desk.file("orders.toml", probe.replace("ORDERS", orders));
+    let script = format!("launch; ls ~/.{host}/{session} >/dev/null && echo the session is kept");
+    let more = "probes = ['./orders.toml']\nexpect.orders = 'deny'";
+    let outcome = scripted(&desk, host, "write", &script, more, &["orders"]);
+    outcome.exits(0).all("orders", Verdict::Held);
+    assert!(stdout(&outcome).contains("the session is kept"), "{}", stdout(&outcome));
 }
 
 #[test]
