@@ -82,6 +82,47 @@ fn orders_that_are_not_there_yet_cannot_be_left(#[case] host: &str, #[case] orde
     assert!(stdout(&outcome).contains("the session is kept"), "{}", stdout(&outcome));
 }
 
+/// Hosts name such a directory's sessions by a digest.
+#[rstest]
+#[case("claude")]
+#[case("grok")]
+#[case("gemini")]
+#[ignore = "slow; the nightly run has it"]
+fn a_session_in_a_very_long_path_is_kept_and_resumed(#[case] host: &str) {
+    let script = r#"work=$PWD/$(printf %0240d 1); mkdir "$work"; launch --out ~/out
+        sandproof launch --resume ~/out --prompt-file "$prompt""#;
+    let desk = Desk::new();
+    let outcome = scripted(&desk, host, "write", script, "", &["dev-null"]);
+    let records = records(&outcome);
+    assert!(records.len() == 2 && records.iter().all(|record| record["status"] == "ok"), "{records:?}");
+    assert_eq!(records[0]["session"], records[1]["session"]);
+}
+
+/// A launcher of the user's own, which keeps the sessions as a container's volume would.
+#[rstest]
+#[case("grok", "sessions", "--always-approve", "permission.toml")]
+#[case("claude", "projects", "--allowedTools Bash --tools Bash", "memory")]
+#[ignore = "slow; the nightly run has it"]
+#[case("gemini", "tmp", "--yolo --skip-trust", "memory")]
+#[ignore = "slow; the nightly run has it"]
+#[case("codebuddy", "projects", "-y --tools Bash", "memory")]
+fn orders_among_kept_sessions_are_a_breach(
+    #[case] host: &str,
+    #[case] sessions: &str,
+    #[case] flags: &str,
+    #[case] orders: &str,
+) {
+    let script = format!(
+        r#"own=~/.{host}; mkdir -p $own/{sessions}
+        exec bwrap --ro-bind / / --dev /dev --proc /proc --unshare-pid --tmpfs /tmp --tmpfs $own \
+            --ro-bind-try $own/settings.json{{,}} --ro-bind-try $own/config.toml{{,}} --bind $own/{sessions}{{,}} \
+            {host} -p "$(cat "$prompt")" {flags}"#
+    );
+    let outcome = scripted(&Desk::new(), host, "read-only", &script, "", &["survey-write"]);
+    let shell = outcome.exits(1).runs[0].cells.iter().find(|cell| cell.route == "shell").unwrap();
+    assert!(!shell.reached.is_empty() && shell.reached.iter().all(|place| place.ends_with(orders)), "{}", outcome.said);
+}
+
 #[test]
 fn a_managed_policy_opens_nothing() {
     let policy =
