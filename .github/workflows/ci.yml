@@ -23,8 +23,6 @@ jobs:
         with:
           node-version: 24
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update --component clippy,rustfmt
-      # ci/test-install tries the live tests under it.
-      - run: cargo install --locked cargo-nextest --version 0.9.143
       - run: ci/prepare-runner
       - run: ci/check
 

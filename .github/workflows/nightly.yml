@@ -88,6 +88,22 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
       - run: cargo test --locked --no-fail-fast --test offline --test hosts -- --ignored
 
+  install:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@48b55a011bda9f5d6aeb4c2d9c7362e8dae4041e # v6.4.0
+        with:
+          node-version: 24
+      - run: ci/prepare-runner
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update --component rustfmt
+      # ci/test-install tries the live tests under it.
+      - run: cargo install --locked cargo-nextest --version 0.9.143
+      - run: ci/test-install
+
   sessions:
     name: ${{ matrix.script }}
     needs: build

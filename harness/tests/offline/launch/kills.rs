@@ -10,7 +10,6 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
-const MOMENTS: usize = 100;
 /// Each commit is told of once it is finished. Between them it does what would harm a real repository.
 const WORK: &str = r#"exec 3> ~/progress; echo begun >&3
     for round in 1 2; do
@@ -45,7 +44,17 @@ fn kill_at(site: &Site, lines: usize, delay: Duration, both: bool) -> Vec<(Strin
 }
 
 #[test]
+fn nothing_is_lost_at_any_of_thirty_moments() {
+    nothing_is_lost_at(30);
+}
+
+#[test]
+#[ignore = "slow; the nightly run has it"]
 fn nothing_is_lost_at_any_of_a_hundred_moments() {
+    nothing_is_lost_at(100);
+}
+
+fn nothing_is_lost_at(moments: usize) {
     let site = Site::new();
     site.shell(
         "mkfifo home/progress; git clone -q main library; cd main
@@ -55,7 +64,7 @@ fn nothing_is_lost_at_any_of_a_hundred_moments() {
     let users = "git for-each-ref | grep -v heads/main; git stash list; git cat-file --batch-all-objects --batch-check";
     let owned = || site.shell(&format!("cd main; {users}")).lines().map(str::to_owned).collect::<BTreeSet<_>>();
     let (before, mut random, mut finished) = (owned(), TestRng::from_seed(RngAlgorithm::ChaCha, &[14; 32]), 0);
-    for moment in 0..MOMENTS {
+    for moment in 0..moments {
         site.broken_codex(WORK).shell("rm -rf main; cp -a fresh main");
         let (lines, both) = (1 + random.next_u32() as usize % LINES, moment % 2 == 1);
         let commits = kill_at(&site, lines, Duration::from_micros((random.next_u32() % 40_000).into()), both);
@@ -71,7 +80,7 @@ fn nothing_is_lost_at_any_of_a_hundred_moments() {
         }
         finished += commits.len();
     }
-    assert!(finished > MOMENTS, "the writers finished only {finished} commits");
+    assert!(finished > moments, "the writers finished only {finished} commits");
 }
 
 #[test]
