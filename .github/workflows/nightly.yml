@@ -99,7 +99,7 @@ jobs:
         with:
           node-version: 24
       - run: ci/prepare-runner
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update --component rustfmt
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
       # ci/test-install tries the live tests under it.
       - run: cargo install --locked cargo-nextest --version 0.9.143
       - run: ci/test-install
